@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toolrank import Tool, ToolrankWarning
-from toolrank._dialects.legal import refusals, repair
+from toolrank._legal import refusals, repair
 from toolrank.adapter import Roster, claude_adds_tools, claude_defers, openai_defers
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from toolrank._dialects.legal import refusals
+from toolrank._legal import refusals
 from toolrank._ranking.text import split_identifier
 from toolrank._tool import Tool
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from toolrank._dialects.legal import Vendor
 from toolrank._dialects.models import claude_adds_tools, claude_binds_thinking, claude_defers, is_claude
 from toolrank._dialects.offer import Json
 from toolrank._dialects.rewrite import Rewrite, as_dict, json_text
+from toolrank._legal import Vendor
 from toolrank._selection.conversation import Conversation, parse_arguments, text_of
 from toolrank._selection.options import Loading
 from toolrank._selection.search import Found, definitions_text

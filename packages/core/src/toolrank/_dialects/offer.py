@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from toolrank._dialects.legal import Repair, Vendor
 from toolrank._errors import UsageError
+from toolrank._legal import Repair, Vendor
 from toolrank._limits import check_tool_count
 from toolrank._memo import Memo
 from toolrank._selection.roster import Roster, set_aside, try_repair

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from toolrank._dialects.legal import Vendor, is_legal_name
 from toolrank._dialects.models import claude_thinks, is_claude
 from toolrank._dialects.offer import Dialect, Json, Offer, read_offer
+from toolrank._legal import Vendor, is_legal_name
 from toolrank._selection.conversation import Conversation, parse_arguments
 from toolrank._selection.memory import Memory, Recalled, Record
 from toolrank._selection.options import Loading
@@ -301,7 +301,7 @@ class Rewrite(ABC):
         dispatched = entry and self.loading == "dispatch" and entry.name not in self.visible
         if entry is None or not (dispatched or entry.name in self.offer.altered):
             return None
-        if (dispatched or entry.keys) and (fields := parse_arguments(arguments)) is not None:
+        if (dispatched or entry.repair.renames) and (fields := parse_arguments(arguments)) is not None:
             arguments = entry.shown_arguments(fields)
         return (
             (CALL_TOOL, {"name": entry.name, "arguments": arguments})

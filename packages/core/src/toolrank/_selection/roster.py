@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from toolrank._dialects.legal import Repair, Vendor, is_legal_name, legal_name, rename_keys, repair
 from toolrank._errors import ToolrankWarning, UsageError
+from toolrank._legal import Repair, Vendor, is_legal_name, legal_name, repair
 from toolrank._limits import check_tool_count
 from toolrank._memo import Memo
 from toolrank._tool import Tool
@@ -26,12 +26,15 @@ _COMMON_WORDS = frozenset(
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A tool with a legal, unique `name` and a legal `schema`. `keys` maps renamed properties back."""
+    """A tool with a legal, unique `name` and a legal `schema`."""
 
     tool: Tool
     name: str
-    schema: Mapping[str, Any] = field(repr=False)
-    keys: Mapping[str, str] = field(repr=False)
+    repair: Repair = field(repr=False)
+
+    @property
+    def schema(self) -> Mapping[str, Any]:
+        return self.repair.schema
 
     @property
     def definition(self) -> dict[str, Any]:
@@ -43,10 +46,10 @@ class Entry:
 
     def own_arguments(self, arguments: Any) -> Any:
         """A model's arguments, as the tool names them."""
-        return rename_keys(arguments, self.keys)
+        return self.repair.own_arguments(arguments)
 
     def shown_arguments(self, arguments: Any) -> Any:
-        return rename_keys(arguments, {key: alias for alias, key in self.keys.items()})
+        return self.repair.shown_arguments(arguments)
 
 
 class Roster:
@@ -59,7 +62,7 @@ class Roster:
                 set_aside(tool.id, "an earlier tool has the same name")
         self.tools = tuple(tool for tool, _ in unique.values())
         names = _shown_names(self.tools)
-        self._by_id = {id: Entry(tool, names[id], fix.schema, fix.keys) for id, (tool, fix) in unique.items()}
+        self._by_id = {id: Entry(tool, names[id], fix) for id, (tool, fix) in unique.items()}
         self.entries = {entry.name: entry for entry in self._by_id.values()}
         self._by_name: dict[str, list[Entry]] = {}
         for entry in self.entries.values():

@@ -7,7 +7,6 @@ so that a package, or `toolrank --help`, loads no more than it uses.
 from toolrank._dialects.chat import ChatRewrite, chat_function
 from toolrank._dialects.chat_to_claude import ChatToClaudeRewrite
 from toolrank._dialects.claude import TOOL_CHANGES_BETA, ClaudeRewrite, tool_addition, tool_references
-from toolrank._dialects.legal import Vendor
 from toolrank._dialects.models import claude_adds_tools, claude_defers, claude_thinks, openai_defers
 from toolrank._dialects.offer import Json
 from toolrank._dialects.responses import (
@@ -17,6 +16,7 @@ from toolrank._dialects.responses import (
     responses_function,
 )
 from toolrank._dialects.rewrite import CHAT_TOOL_CAP, Rewrite
+from toolrank._legal import Vendor
 from toolrank._memo import Memo
 from toolrank._searcher import Searcher
 from toolrank._selection.conversation import Conversation, parse_arguments

@@ -1,22 +1,19 @@
-"""Names and schemas that Claude and OpenAI accept."""
+"""Schemas that a vendor accepts."""
 
-import hashlib
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 import orjson
 
 from toolrank._errors import UsageError
+from toolrank._legal.names import MAX_NAME, legal_name
 from toolrank._limits import MAX_DEPTH
 from toolrank._tool import Tool, canonical_json
 
-Vendor: TypeAlias = Literal["claude", "openai", "any"]
+Vendor: TypeAlias = Literal["claude", "openai", "gemini", "any"]
 
-# Claude's own API takes names of 128 characters, but not on every cloud.
-MAX_NAME = 64
-_NAME = re.compile(rf"[a-zA-Z0-9_-]{{1,{MAX_NAME}}}")
 _KEY = re.compile(rf"[a-zA-Z0-9_.-]{{1,{MAX_NAME}}}")
 _UNIONS = ("allOf", "anyOf", "oneOf")
 _SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
@@ -40,6 +37,18 @@ class Repair:
     keys: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
+    @property
+    def renames(self) -> bool:
+        return bool(self.keys)
+
+    def own_arguments(self, arguments: Any) -> Any:
+        """A model's arguments, as the tool names them."""
+        return rename_keys(arguments, self.keys)
+
+    def shown_arguments(self, arguments: Any) -> Any:
+        """A tool's arguments, as the model names them."""
+        return rename_keys(arguments, {key: alias for alias, key in self.keys.items()})
+
 
 def refusals(tool: Tool) -> list[str]:
     """What Claude or OpenAI would refuse in a tool as it stands, a sentence each."""
@@ -52,22 +61,6 @@ def refusals(tool: Tool) -> list[str]:
         return problems + list(dict.fromkeys(repair(tool.input_schema, "any").problems))
     except UsageError as error:
         return [*problems, str(error)]
-
-
-def is_legal_name(name: str) -> bool:
-    return _NAME.fullmatch(name) is not None
-
-
-def legal_name(name: str, taken: Container[str] = ()) -> str:
-    """A name that every vendor accepts and that is not taken. The same input gives the same name."""
-    alias = stem = name if is_legal_name(name) else re.sub(r"[^a-zA-Z0-9_-]+", "_", name).strip("_")
-    seed = canonical_json(name)
-    while not is_legal_name(alias) or alias in taken:
-        seed = hashlib.sha256(seed).digest()
-        # Prefixes are shared, so the end of a long name says the most.
-        short = stem if len(stem) <= 55 else f"{stem[:20]}_{stem[-34:]}"
-        alias = f"{short or 'tool'}_{seed[:4].hex()}"
-    return alias
 
 
 def repair(schema: Mapping[str, Any], vendor: Vendor) -> Repair:
