@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from toolrank._encoders.onnx import OnnxEncoder
     from toolrank._encoders.protocol import Encoder
     from toolrank._encoders.remote import RemoteEncoder
-    from toolrank._encoders.reranker import Reranker
     from toolrank._encoders.sentence_transformer import SentenceTransformerEncoder
+    from toolrank._ranking.reranker import Reranker
     from toolrank._retriever import Retriever
     from toolrank._selection.report import Selection
     from toolrank._sources.files import load_tools
@@ -41,7 +41,7 @@ _LAZY = {
     "OnnxEncoder": "_encoders.onnx",
     "RemoteEncoder": "_encoders.remote",
     "RemoteRetriever": "_client",
-    "Reranker": "_encoders.reranker",
+    "Reranker": "_ranking.reranker",
     "Retriever": "_retriever",
     "Selection": "_selection.report",
     "SentenceTransformerEncoder": "_encoders.sentence_transformer",

@@ -9,7 +9,6 @@ from toolrank._catalogue import Catalogue
 from toolrank._encoders.embedder import Embedder, Meaning, Progress
 from toolrank._encoders.onnx import default_encoder
 from toolrank._encoders.protocol import Encoder
-from toolrank._encoders.reranker import Reranker
 from toolrank._errors import EncoderError, UsageError
 from toolrank._hits import Hits
 from toolrank._learning.memory import Memory
@@ -17,6 +16,7 @@ from toolrank._ranking.builder import Builder, Embeddable
 from toolrank._ranking.index import Index
 from toolrank._ranking.indexes import Indexes
 from toolrank._ranking.request import MAX_KEYWORD_CHARACTERS, Request, read_request
+from toolrank._ranking.reranker import Reranker
 from toolrank._ranking.search import find, gather
 from toolrank._searcher import SearchOptions, ToolLike, check_search
 from toolrank._shorten import shorten

@@ -8,7 +8,7 @@ from cachetools import LRUCache
 
 from toolrank._forks import reset_now_and_after_fork
 from toolrank._learning.head import Head
-from toolrank._learning.lessons import Lessons
+from toolrank._ranking.lessons import Lessons
 from toolrank._storage import EXAMPLE_BOUNDS, Example, Storage
 
 MAX_EXAMPLES = sum(bounds.overall for bounds in EXAMPLE_BOUNDS.values())

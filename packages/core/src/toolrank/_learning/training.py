@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from toolrank._encoders.embedder import Embedder, Meaning, Progress
 from toolrank._encoders.protocol import Floats
 from toolrank._evaluation.metrics import ndcg
-from toolrank._learning.lessons import Lessons
 from toolrank._ranking.fusion import SHORTLIST, Ranking, rank
 from toolrank._ranking.index import Index
+from toolrank._ranking.lessons import Lessons
 from toolrank._ranking.request import Request, read_request
 from toolrank._ranking.search import gather
 from toolrank._storage import Example

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from toolrank._encoders.embedder import Embedder, Progress
 from toolrank._encoders.protocol import Floats
 from toolrank._errors import UsageError
-from toolrank._learning.lessons import Lessons
 from toolrank._ranking.documents import Document
 from toolrank._ranking.keywords import KeywordIndex
+from toolrank._ranking.lessons import Lessons
 from toolrank._ranking.names import NameIndex
 from toolrank._ranking.neighbours import Neighbours
 from toolrank._ranking.text import summary

@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from toolrank._encoders.embedder import Meaning
 from toolrank._encoders.protocol import Floats
-from toolrank._encoders.reranker import Reranker
 from toolrank._hits import Hits
-from toolrank._learning.lessons import Lessons
 from toolrank._ranking import cut
 from toolrank._ranking.fusion import NAMED, Evidence, Ranking, rank
 from toolrank._ranking.index import Index
+from toolrank._ranking.lessons import Lessons
 from toolrank._ranking.request import Request
+from toolrank._ranking.reranker import Reranker
 from toolrank._searcher import SearchOptions
 from toolrank._tool import Tool
 
