@@ -50,6 +50,8 @@ def endpoint(monkeypatch):
             status = server.statuses.pop(0) if server.statuses else 200
             if self.path != "/v1/embeddings" or len(body["input"]) > 8 or "" in body["input"]:
                 status = 403
+            elif max(map(len, body["input"])) > 300:
+                status = 400
             reply = {"error": f"no, {self.headers['authorization']}"}
             if status == 200:
                 rows = enumerate(WordEncoder().encode(body["input"]).tolist())
@@ -219,6 +221,28 @@ def test_progress_survives_an_endpoints_failure_and_the_key_stays_out_of_the_err
     totals = set()
     Retriever(tools, encoder=encoder).prepare(progress=lambda done, total: totals.add(total))
     assert totals == {36}
+
+
+def test_a_text_past_the_endpoints_length_is_cut_and_its_batch_is_not(endpoint):
+    tools = [Tool(f"tool_{number}", "short " * 40) for number in range(7)] + [Tool("feed", "cats " * 400)]
+    retriever = Retriever(tools, encoder=RemoteEncoder("m", base_url=endpoint.url), mode="vector")
+    assert retriever.search("cats " * 200)[0].tool.name == "feed"
+    sent = {text for body in endpoint.seen for text in body["input"] if text.startswith("tool")}
+    assert {text.count("short") for text in sent} == {40}
+
+
+def test_an_endpoint_that_refuses_everything_is_soon_given_up_on(endpoint):
+    endpoint.statuses += [400] * 100
+    with pytest.raises(EncoderError, match="answered 400"):
+        RemoteEncoder("m", base_url=endpoint.url, batch_size=8).encode(["long " * 400] * 8)
+    assert len(endpoint.seen) < 10
+
+
+def test_the_environment_chooses_the_librarys_encoder(endpoint, monkeypatch):
+    monkeypatch.setenv("TOOLRANK_ENCODER", f"m@{endpoint.url}")
+    monkeypatch.setenv("TOOLRANK_QUERY_PREFIX", "query: ")
+    assert not Retriever([Tool("feed")]).search("cats").degraded
+    assert endpoint.seen[-1] == {"model": "m", "input": ["query: cats"], "encoding_format": "float"}
 
 
 def test_a_tool_with_no_words_does_not_fail_its_batch(endpoint):

@@ -139,8 +139,7 @@ def test_what_a_store_learnt_survives_a_new_encoder_and_description_until_forgot
 def learn(cli, tmp_path, monkeypatch):
     """`toolrank learn` on a store of 12 tools, with an encoder that knows only words."""
     encoder = WordEncoder()
-    monkeypatch.setattr("toolrank._encoders.onnx.default_encoder", lambda: encoder)
-    monkeypatch.setattr("toolrank._retriever.default_encoder", lambda: encoder)
+    monkeypatch.setattr("toolrank._encoders.choice._shared", lambda *_: encoder)
     with open_store(tmp_path / "store", create=True) as store:
         store.update(
             put=[("s", {}, [Tool(f"t{number}", f"thing{number}", source="s") for number in range(12)])]

@@ -212,4 +212,5 @@ def _tool(item: Mapping[str, Any]) -> Tool:
 
 def _hit(item: Mapping[str, Any], own: Sequence[Tool] | None) -> Hit:
     tool = _tool(item) if own is None else own[item["index"]]
-    return Hit(tool, item["score"], item["named"], tuple(item["terms"]), item["similarity"], item["part"])
+    reasons = item["named"], tuple(item["terms"]), item["similarity"], item["part"], item.get("example")
+    return Hit(tool, item["score"], *reasons)

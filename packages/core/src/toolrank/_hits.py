@@ -14,7 +14,8 @@ class Hit:
     `score` orders the hits of one search; it does not compare between searches. `named` says that the
     request spelled out the tool's name, `terms` are the request's words that scored, strongest first,
     `similarity` is the cosine (None when ranked by keywords alone), and `part` is the part of a
-    multi-step request that the tool fits best.
+    multi-step request that the tool fits best. `example` is the learnt request that lifted it, if one did;
+    it is empty for one that someone else may have made, whose words stay private.
     """
 
     tool: Tool
@@ -23,12 +24,15 @@ class Hit:
     terms: tuple[str, ...] = ()
     similarity: float | None = None
     part: str = ""
+    example: str | None = None
 
     @property
     def why(self) -> str:
         """The reasons, in a line."""
         reasons = [
             "named in the request" if self.named else "",
+            f'like the example "{self.example}"' if self.example else "",
+            "like an example from use" if self.example == "" else "",
             f"words: {', '.join(self.terms)}" if self.terms else "",
             f"meaning: {self.similarity:.2f}" if self.similarity is not None else "",
             f'for "{self.part}"' if self.part else "",

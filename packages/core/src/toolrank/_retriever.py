@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias, Unpack, get_args
 
 from toolrank._catalogue import Catalogue
+from toolrank._encoders.choice import choose_encoder
 from toolrank._encoders.embedder import Embedder, Meaning, Progress
-from toolrank._encoders.onnx import default_encoder
 from toolrank._encoders.protocol import Encoder
 from toolrank._errors import EncoderError, UsageError
 from toolrank._hits import Hits
@@ -56,7 +56,7 @@ class Retriever:
             raise UsageError(f"reranker must be a Reranker, such as Reranker(name), not {reranker!r}")
         self.store = None if store is None else open_store(store)
         self._mode, self._reranker = mode, reranker
-        self._builder = Builder(Embedder(default_encoder() if encoder is None else encoder, self.store))
+        self._builder = Builder(Embedder(choose_encoder() if encoder is None else encoder, self.store))
         self._memory = Memory(self.store)
         self._catalogue = Catalogue(self.store, self._memory)
         self._indexes = Indexes()
@@ -132,7 +132,7 @@ class Retriever:
         if not from_use:
             ids = list(map(self._index_of(None, wait=True)[1].resolve, ids))
         text = shorten(request, MAX_EXAMPLE_CHARACTERS)
-        self._memory.add(caller, [Example(text, id, caller, "use" if from_use else "taught") for id in ids])
+        self._memory.add([Example(text, id, caller, "use" if from_use else "taught") for id in ids])
 
     def _index_of(self, tools: Sequence[ToolLike] | None, *, wait: bool) -> tuple[Sequence[Tool], Index]:
         self._catalogue.follow_store(wait=wait)

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 from toolrank._tool import Tool
 
 if TYPE_CHECKING:
-    from toolrank._encoders.protocol import Floats
+    import numpy as np
+    from numpy.typing import NDArray
 
 
 class VectorCache(Protocol):
     """Vectors by model and by a 16-byte digest of the text encoded."""
 
-    def get_vectors(self, model: str, keys: Sequence[bytes]) -> dict[bytes, "Floats"]: ...
+    def get_vectors(self, model: str, keys: Sequence[bytes]) -> dict[bytes, "NDArray[np.float32]"]: ...
 
-    def put_vectors(self, model: str, vectors: Mapping[bytes, "Floats"]) -> None: ...
+    def put_vectors(self, model: str, vectors: Mapping[bytes, "NDArray[np.float32]"]) -> None: ...
 
 
 class Ledger(Protocol):
@@ -48,6 +49,21 @@ EXAMPLE_BOUNDS = {"taught": Bounds(2_000, 100_000, 200_000), "use": Bounds(100, 
 MAX_EXAMPLE_CHARACTERS = 4_000
 
 
+class Bookmark(NamedTuple):
+    """How far a reader has got in a store's examples."""
+
+    revision: int = -1
+    last_row: int = 0
+
+
+class News(NamedTuple):
+    """The examples added since a bookmark, oldest first. With `afresh`, all: more than that changed."""
+
+    examples: list[Example]
+    afresh: bool
+    bookmark: Bookmark
+
+
 class Revisions(Protocol):
     """Counters that grow with each committed change, from any process."""
 
@@ -66,8 +82,7 @@ class Storage(VectorCache, Ledger, Protocol):
     def tools(self) -> list[Tool]:
         """Every tool, ordered by id."""
 
-    def examples(self) -> list[Example]:
-        """Every example, oldest first."""
+    def _news(self, since: Bookmark) -> News: ...
 
     def add_examples(self, examples: Sequence[Example]) -> None:
         """Repeats are kept once. Past the bounds, the oldest go."""

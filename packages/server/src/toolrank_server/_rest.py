@@ -152,6 +152,7 @@ def _match(hit: Hit) -> dict[str, Any]:
         "named": hit.named,
         "terms": hit.terms,
         "similarity": hit.similarity,
+        "example": hit.example,
         "part": hit.part,
     }
 

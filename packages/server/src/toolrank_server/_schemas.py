@@ -68,6 +68,7 @@ class _Match(BaseModel):
     named: bool
     terms: list[str]
     similarity: float | None
+    example: str | None
     part: str
 
 

@@ -170,10 +170,9 @@ def _forget(store: "Store", what: str, caller: str | None) -> None:
 
 def _roll_back(store: "Store", encoder: str | None, caller: str) -> None:
     from toolrank._encoders.embedder import Embedder
-    from toolrank._encoders.onnx import default_encoder
     from toolrank._learning.head import head_key
 
-    key = head_key(Embedder(read_encoder(encoder) or default_encoder(), None).model, caller)
+    key = head_key(Embedder(read_encoder(encoder), None).model, caller)
     if not store.roll_back_head(key):
         raise UsageError("There is no head to roll back for this encoder")
     show(

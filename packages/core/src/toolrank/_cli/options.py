@@ -1,10 +1,8 @@
 """Options that several commands share, and the retriever they describe."""
 
-import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -81,16 +79,7 @@ def open_retriever(
     return retriever
 
 
-def read_encoder(spec: str | None) -> "Encoder | None":
-    if not spec:
-        return None
-    prefixes: dict[str, Any] = {
-        "query_prefix": os.environ.get("TOOLRANK_QUERY_PREFIX", ""),
-        "tool_prefix": os.environ.get("TOOLRANK_TOOL_PREFIX", ""),
-    }
-    if endpoint := re.fullmatch(r"(.+?)@(https?://.+)", spec):
-        key = os.environ.get("TOOLRANK_ENCODER_API_KEY")
-        return toolrank.RemoteEncoder(endpoint[1], base_url=endpoint[2], api_key=key, **prefixes)
-    if spec.startswith("st:"):
-        return toolrank.SentenceTransformerEncoder(spec.removeprefix("st:"), **prefixes)
-    return toolrank.OnnxEncoder(spec, **prefixes)
+def read_encoder(spec: str | None) -> "Encoder":
+    from toolrank._encoders.choice import choose_encoder
+
+    return choose_encoder(spec)

@@ -1,13 +1,12 @@
 """The default encoder: a sentence-embedding model on onnxruntime."""
 
 import hashlib
-import json
+import logging
 import os
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,12 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolrank._encoders.model_files import find_file
+from toolrank._encoders.pooling import POOLINGS, read_pooling
 from toolrank._encoders.protocol import Floats, unit
 from toolrank._errors import EncoderError
-from toolrank._forks import reset_now_and_after_fork
+from toolrank._forks import forks_wait, reset_now_and_after_fork
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
+
+logger = logging.getLogger("toolrank")
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
@@ -43,28 +45,28 @@ class _Model(NamedTuple):
     session: Any
     inputs: list[str]
     tokenizer: "Tokenizer"
-    pools_first_token: bool
+    pooling: str
+    digest: str
 
 
 class OnnxEncoder:
-    """An ONNX model by hub name or folder, loaded on first use.
+    """An ONNX model by hub name or folder, loaded on first use. Without one, the default.
 
     Some models want their input marked: e5 takes `query_prefix="query: ", tool_prefix="passage: "`.
     """
 
     def __init__(
         self,
-        model: str | os.PathLike[str] = DEFAULT_MODEL,
+        model: str | os.PathLike[str] | None = None,
         *,
         revision: str | None = None,
         query_prefix: str = "",
         tool_prefix: str = "",
     ) -> None:
-        self._model = os.fspath(model)
+        self._model = os.fspath(model or os.environ.get("TOOLRANK_MODEL") or DEFAULT_MODEL)
         self._revision = revision or (DEFAULT_REVISION if self._model == DEFAULT_MODEL else None)
         self._prefixes = {True: query_prefix, False: tool_prefix}
         self._loaded: _Model | None = None
-        self._name = ""
         reset_now_and_after_fork(self)
 
     def _reset_threads(self) -> None:
@@ -73,12 +75,8 @@ class OnnxEncoder:
     @property
     def name(self) -> str:
         # By content, so that a folder baked into an image shares vectors with the hub's copy.
-        if not self._name:
-            with self._file(*MODEL_FILES).open("rb") as weights:
-                digest = hashlib.file_digest(weights, "sha256").hexdigest()[:24]
-            pooling = "first" if self._load().pools_first_token else "mean"
-            self._name = ":".join(["onnx", digest, pooling, *self._prefixes.values()])
-        return self._name
+        model = self._load()
+        return ":".join(["onnx", model.digest, model.pooling, *self._prefixes.values()])
 
     def encode(self, texts: Sequence[str], *, query: bool = False) -> Floats:
         def vector(text: str) -> Floats:
@@ -96,7 +94,7 @@ class OnnxEncoder:
         """Unit vectors for a request and its parts, and its tokens' own, from one pass if possible."""
         tokens = self._tokens(text, query=True)
         whole = self._pool(tokens)
-        if self._load().pools_first_token or len(tokens.vectors) != len(tokens.starts):
+        if self._load().pooling != "mean" or len(tokens.vectors) != len(tokens.starts):
             parts = self.encode([text[start:end] for start, end in spans], query=True)
             return unit(np.array([whole, *parts])), None
         inside = ((tokens.starts >= start) & (tokens.starts < end) for start, end in spans)
@@ -105,13 +103,13 @@ class OnnxEncoder:
         return unit(np.array([whole, *pooled])), words if len(words) else None
 
     def _pool(self, tokens: Tokens) -> Floats:
-        pooled: Floats = tokens.vectors[0] if self._load().pools_first_token else tokens.vectors.mean(axis=0)
-        return pooled
+        return POOLINGS[self._load().pooling](tokens.vectors)
 
     def _tokens(self, text: str, *, query: bool) -> Tokens:
         # One text a run: int8 models scale activations per batch, so batch mates would change its vector.
         model, prefix = self._load(), self._prefixes[query]
-        encoding = model.tokenizer.encode(prefix + text.encode(errors="replace").decode())
+        with forks_wait():
+            encoding = model.tokenizer.encode(prefix + text.encode(errors="replace").decode())
         first, last = QUERY_TOKENS if query else TOOL_TOKENS
         ids, offsets = encoding.ids, encoding.offsets
         del ids[first:-last], offsets[first:-last]
@@ -121,7 +119,8 @@ class OnnxEncoder:
             "token_type_ids": np.zeros((1, len(ids)), np.int64),
             "position_ids": np.arange(len(ids), dtype=np.int64)[None],
         }
-        output = model.session.run(None, {name: feeds[name] for name in model.inputs})[0][0]
+        with forks_wait():
+            output = model.session.run(None, {name: feeds[name] for name in model.inputs})[0][0]
         starts = [start - len(prefix) if end > start else -1 for start, end in offsets]
         return Tokens(np.atleast_2d(output), np.array(starts))
 
@@ -133,7 +132,8 @@ class OnnxEncoder:
     def _load(self) -> _Model:
         with self._loading:
             if self._loaded is None:
-                self._loaded = self._read_model()
+                with forks_wait():
+                    self._loaded = self._read_model()
             return self._loaded
 
     def _read_model(self) -> _Model:
@@ -154,21 +154,17 @@ class OnnxEncoder:
             raise EncoderError(f"The model in {vocabulary.parent} cannot be read: {error}") from error
         tokenizer.no_padding()
         tokenizer.no_truncation()
-        return _Model(
-            session, [node.name for node in session.get_inputs()], tokenizer, self._wants_first_token()
-        )
+        with weights.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()[:24]
+        inputs = [node.name for node in session.get_inputs()]
+        return _Model(session, inputs, tokenizer, self._pooling(), digest)
 
-    def _wants_first_token(self) -> bool:
+    def _pooling(self) -> str:
         if self._model == DEFAULT_MODEL:
-            return False
+            return "mean"
         try:
-            pooling = json.loads(self._file("1_Pooling/config.json").read_bytes())
-        except (EncoderError, OSError):
-            return False
-        return bool(pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") == "cls")
-
-
-@cache
-def default_encoder() -> OnnxEncoder:
-    """One copy of the model serves every retriever in the process."""
-    return OnnxEncoder(os.environ.get("TOOLRANK_MODEL") or DEFAULT_MODEL)
+            config = find_file(self._model, self._revision, ["1_Pooling/config.json"])
+        except EncoderError:
+            logger.warning("The hub could not be asked how %s is pooled, so the mean is used.", self._model)
+            return "mean"
+        return read_pooling(config) if config else "mean"

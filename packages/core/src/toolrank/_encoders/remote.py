@@ -1,5 +1,6 @@
 """An encoder behind an OpenAI-compatible embeddings endpoint."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -8,6 +9,11 @@ import numpy as np
 from toolrank._encoders.protocol import Floats
 from toolrank._errors import EncoderError, RemoteError, UsageError
 from toolrank._forks import reset_now_and_after_fork
+from toolrank._shorten import shorten
+
+# Servers refuse a whole batch for one text past the model's length, each in its own words.
+_MAY_BE_TOO_LONG = re.compile(r" answered (?:400|413|422|500:.*(?:too large|too long|length))", re.DOTALL)
+_SHORT_ENOUGH = 128
 
 
 class RemoteEncoder:
@@ -49,11 +55,23 @@ class RemoteEncoder:
         return f"remote:{self._address}:{self._model}:{':'.join(self._prefixes.values())}"
 
     def encode(self, texts: Sequence[str], *, query: bool = False) -> Floats:
-        # OpenAI refuses a whole batch for one empty text.
-        inputs = [self._prefixes[query] + text.encode(errors="replace").decode() or " " for text in texts]
+        inputs = [text.encode(errors="replace").decode() for text in texts]
         starts = range(0, len(inputs), self._batch_size)
-        batches = (self._post(inputs[start : start + self._batch_size]) for start in starts)
+        batches = (self._fitted(inputs[start : start + self._batch_size], query) for start in starts)
         return np.array([row for batch in batches for row in batch], np.float32)
+
+    def _fitted(self, texts: list[str], query: bool) -> list[list[float]]:
+        """A refused batch is halved until the long text is alone, and then that text until it fits."""
+        try:
+            # OpenAI refuses an empty text.
+            return self._post([self._prefixes[query] + text or " " for text in texts])
+        except EncoderError as error:
+            if not _MAY_BE_TOO_LONG.search(str(error)) or max(map(len, texts)) <= _SHORT_ENOUGH:
+                raise
+        if half := len(texts) // 2:
+            return self._fitted(texts[:half], query) + self._fitted(texts[half:], query)
+        length = len(texts[0]) // 2
+        return self._fitted([shorten(texts[0], length) if query else texts[0][:length]], query)
 
     def _post(self, inputs: list[str]) -> list[list[float]]:
         body = {"model": self._model, "input": inputs, "encoding_format": "float"}

@@ -10,6 +10,7 @@ import numpy as np
 
 from toolrank._encoders.protocol import Floats
 from toolrank._errors import needs_extra
+from toolrank._forks import forks_wait
 
 
 class SentenceTransformerEncoder:
@@ -37,7 +38,7 @@ class SentenceTransformerEncoder:
         return self._load()
 
     def encode(self, texts: Sequence[str], *, query: bool = False) -> Floats:
-        with self._lock:
+        with forks_wait(), self._lock:
             encode = self._loaded.encode_query if query else self._loaded.encode_document
             vectors = encode(list(texts), prompt=self._prefixes[query] or None, show_progress_bar=False)
         return np.asarray(vectors, np.float32)

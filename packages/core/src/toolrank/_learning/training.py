@@ -73,12 +73,13 @@ def run_trial(
         return taught
 
     everything = lessons(training, None)
+    vectors = everything.vectors_by_request()
     cases: list[_Case] = []
     for fold in range(FOLDS):
         # Each request is ranked by the others' lessons, as a new request will be.
         others = lessons([text for number, text in enumerate(training) if number % FOLDS != fold], everything)
         for text in training[fold::FOLDS]:
-            cases.append(_case(index, others, text, everything.vector_of(text), wanted[text]))
+            cases.append(_case(index, others, text, vectors[text], wanted[text]))
             progress(len(cases), len(texts))
     assert index.vectors is not None
     change = _fit(_Case(*map(np.array, zip(*cases, strict=True))), index.vectors)

@@ -75,6 +75,7 @@ class Builder:
                     job = self._jobs.setdefault(part, mine := _Job())
                 if job is mine:
                     self._run(part, job, progress)
+                    break  # Examples that came since are the next search's to embed.
                 job.done.wait()
 
     def start(self, parts: Iterable[Embeddable]) -> list[_Job]:

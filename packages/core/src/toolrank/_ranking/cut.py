@@ -10,7 +10,7 @@ from toolrank._hits import Hit
 from toolrank._ranking.fusion import NAMED, Evidence, Ranking
 from toolrank._ranking.index import Index
 from toolrank._ranking.names import WITH_A_TYPO
-from toolrank._ranking.request import Request
+from toolrank._shorten import shorten
 from toolrank._tool import Tool
 
 Matches: TypeAlias = list[dict[str, float]]
@@ -27,6 +27,8 @@ STRONG_MATCH = 0.33
 COVERAGE_WEIGHT = 0.3
 STRONG_COVERAGE = 0.3
 STRONG_BONUS = 2.0
+NOTABLE_BONUS = 0.5
+QUOTED_CHARACTERS = 120
 
 
 def keep(
@@ -61,8 +63,16 @@ def _needed(ranking: Ranking, sureness: NDArray[np.int_], most: int) -> list[int
 
 
 def explain(
-    tools: Sequence[Tool], kept: Ranking, request: Request, matches: Matches, named: dict[int, int]
+    tools: Sequence[Tool], kept: Ranking, evidence: Evidence, matches: Matches, named: dict[int, int]
 ) -> list[Hit]:
+    def example(row: int) -> str | None:
+        if evidence.bonus.amounts[row] - NAMED * named.get(row, 0) < NOTABLE_BONUS:
+            return None
+        nearest = evidence.bonus.nearest(row)[0]
+        is_anyones = nearest.origin == "use" and not nearest.caller
+        return "" if is_anyones else " ".join(shorten(nearest.request, QUOTED_CHARACTERS).split())
+
+    request = evidence.request
     spellings = request.spellings()
     cosines = [None] * len(kept.rows) if kept.cosines is None else kept.cosines[0].tolist()
     columns = kept.rows.tolist(), kept.scores.tolist(), matches, cosines, kept.clauses.tolist()
@@ -76,6 +86,7 @@ def explain(
             ),
             similarity=cosine,
             part=request.clause_text(clause),
+            example=example(row),
         )
         for row, score, weights, cosine, clause in zip(*columns, strict=True)
     ]
@@ -85,7 +96,7 @@ def is_weak(index: Index, kept: Ranking, evidence: Evidence, matches: Matches) -
     """Whether the best tool fits no part of the request well, by meaning and by its share of the words."""
     if not len(kept.rows):
         return True
-    if evidence.bonus[kept.rows[0]] >= STRONG_BONUS:
+    if evidence.bonus.amounts[kept.rows[0]] >= STRONG_BONUS:
         return False
     rarity = {term: posting.rarity for term, posting in evidence.postings.items()}
 

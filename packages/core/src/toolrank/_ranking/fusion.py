@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from toolrank._encoders.embedder import Meaning
 from toolrank._encoders.protocol import Floats, unit
+from toolrank._ranking.bonus import Bonus
 from toolrank._ranking.index import Index
 from toolrank._ranking.keywords import Postings
 from toolrank._ranking.neighbours import LARGE_CATALOGUE
@@ -44,7 +45,7 @@ class Ranking(NamedTuple):
     clauses: Rows
     """Which clause each row fits best."""
 
-    def take(self, positions: Rows) -> "Ranking":
+    def take(self, positions: Rows | slice) -> "Ranking":
         cosines = None if self.cosines is None else self.cosines[:, positions]
         return Ranking(self.rows[positions], self.scores[positions], cosines, self.clauses[positions])
 
@@ -55,16 +56,14 @@ class Evidence(NamedTuple):
     request: Request
     postings: dict[str, Postings]
     meaning: Meaning | None
-    bonus: Floats
-    """What names and learnt examples add, by tool."""
-    by_likeness: Floats
-    """The part of `bonus` that a tool has because the request is like its examples."""
+    bonus: Bonus
+    """What names and learnt examples add."""
     head: Floats | None = None
 
 
 def rank(index: Index, evidence: Evidence, allowed: NDArray[np.bool_], depth: int) -> Ranking:
     """Score the allowed tools cheaply, then look closer at the best."""
-    request, postings, meaning, bonus, by_likeness, head = evidence
+    request, postings, meaning, (bonus, by_likeness, _), head = evidence
     depth = max(int(depth), SHORTLIST)
     bm25 = index.keywords.scores(postings, request.parts)
     rows = _contenders(index, evidence, bm25, allowed, depth)
@@ -103,13 +102,13 @@ def _contenders(
 ) -> Rows:
     """Every allowed tool, unless there are so many that only the likely ones can be scored."""
     if not evidence.meaning:
-        return np.flatnonzero(allowed & ((bm25[0] > 0) | (evidence.bonus > 0)))
+        return np.flatnonzero(allowed & ((bm25[0] > 0) | (evidence.bonus.amounts > 0)))
     count = int(np.count_nonzero(allowed))
     if index.neighbours is None or count < max(LARGE_CATALOGUE // 2, depth * CONTENDERS_PER_HIT):
         return np.flatnonzero(allowed)
     # The parts of a request share the places, or a long one would cost the square of its length.
     wanted = depth * max(CONTENDERS_PER_HIT // len(bm25), 2)
-    likely = evidence.bonus > 0
+    likely = evidence.bonus.amounts > 0
     likely[index.neighbours.nearest(evidence.meaning.vectors, wanted * len(allowed) // count)] = True
     for scores in bm25:
         scores = scores * allowed

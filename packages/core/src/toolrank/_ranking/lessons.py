@@ -1,8 +1,11 @@
-"""A set of examples, and the bonus that it gives each tool for a request."""
+"""A set of examples that grows, with their vectors and words. A change costs little at any size."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+import threading
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,140 +13,131 @@ from numpy.typing import NDArray
 
 from toolrank._encoders.embedder import Embedder, Progress, vector_key
 from toolrank._encoders.protocol import Floats
-from toolrank._ranking.keywords import KeywordIndex, hashes_of
+from toolrank._forks import reset_now_and_after_fork
 from toolrank._ranking.request import MAX_MEANING_CHARACTERS
 from toolrank._ranking.terms import terms
 from toolrank._shorten import shorten
 from toolrank._storage import Example
 
-if TYPE_CHECKING:
-    from toolrank._ranking.index import Index
-
-WEIGHT = 27.0
-# With this many examples a tool's bonus has half its full weight, so that one wrong label does little.
-HALF_TRUST = 4.4
-NEAREST = 0.33
-# Examples earn only what the description does not already say, or taught tools crowd out untaught ones.
-ALREADY_FOUND = 0.55
-ALREADY_DESCRIBED = 0.35
-OFFSET = 0.06
-MOST_TAKEN_OFF = 0.3
-# A request that all but repeats an example gets its tool, whatever the descriptions say.
-REPEAT = 10.0
-REPEAT_SHARPNESS = 16
-BY_KEYWORDS = 5.0
+DROPPED = 0
 
 
-class Bonus(NamedTuple):
-    """What to add to these rows of an index."""
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """The examples as they were when last embedded, by slot."""
 
-    rows: NDArray[np.intp]
-    amounts: Floats
-    by_likeness: Floats
-    """The part of each amount that rests only on the request being like the examples."""
-
-
-class _Placed(NamedTuple):
-    """The examples of tools that an index holds, grouped by tool."""
-
-    examples: NDArray[np.intp]
-    starts: NDArray[np.intp]
-    rows: NDArray[np.intp]
-    trust: Floats
-    sum_lengths: Floats
-    described: Floats
+    owners: NDArray[np.intp]
+    """Each one's tool, as a place in `Lessons.tool_ids`."""
+    vectors: Floats
+    sums: Floats
+    """Of each tool's vectors."""
+    placed: WeakKeyDictionary[Any, Any] = field(default_factory=WeakKeyDictionary)
+    """What has been worked out from this for each index."""
 
 
 class Lessons:
-    """Immutable, but that vectors arrive when `embed` has run. `previous` lends the vectors it has."""
+    """Slots are only added, so a search reads its `sheet` with no lock. `previous` lends its vectors."""
 
-    def __init__(self, examples: Iterable[Example], previous: "Lessons | None" = None) -> None:
-        self.examples = list(examples)
-        self._vectors: Floats | None = None
-        self._previous: Lessons | None = (
-            previous if previous is None or previous._vectors is not None else previous._previous
-        )
-        self._placed: WeakKeyDictionary[Index, _Placed] = WeakKeyDictionary()
+    def __init__(self, examples: Iterable[Example] = (), previous: "Lessons | None" = None) -> None:
+        self.slots: list[Example] = []
+        self.tool_ids = [""]
+        self.sheet: Sheet | None = None
+        self._slot_of: dict[tuple[str, str], int] = {}
+        self._owner_of: dict[str, int] = {}
+        self._owners = array("q")
+        self._changes = self._changes_embedded = 0
+        self._room = np.empty((0, 0), np.float32)
+        self._slots_with: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._slots_read = 0
+        self._previous: Lessons | None = previous._previous if previous and not previous.sheet else previous
+        reset_now_and_after_fork(self)
+        for example in examples:
+            self.add(example)
+
+    def _reset_threads(self) -> None:
+        self._lock = threading.Lock()
+
+    @property
+    def count(self) -> int:
+        return len(self._slot_of)
 
     @property
     def embedded(self) -> bool:
-        return self._vectors is not None or not self.examples
+        return self._changes == self._changes_embedded
+
+    def examples(self) -> list[Example]:
+        with self._lock:
+            return [self.slots[slot] for slot in self._slot_of.values()]
+
+    def find(self, tool_id: str, request: str) -> Example | None:
+        slot = self._slot_of.get((tool_id, request))
+        return None if slot is None else self.slots[slot]
+
+    def add(self, example: Example) -> None:
+        with self._lock:
+            if self._slot_of.setdefault((example.tool_id, example.request), slot := len(self.slots)) == slot:
+                if example.tool_id not in self._owner_of:
+                    self._owner_of[example.tool_id] = len(self.tool_ids)
+                    self.tool_ids.append(example.tool_id)
+                self.slots.append(example)
+                self._owners.append(self._owner_of[example.tool_id])
+                self._changes += 1
+
+    def drop(self, example: Example) -> None:
+        with self._lock:
+            self._owners[self._slot_of.pop((example.tool_id, example.request))] = DROPPED
+            self._changes += 1
 
     def embed(self, embedder: Embedder, progress: Progress) -> None:
-        previous = self._previous
-        lent = {} if previous is None else previous._row_of
-        rows = np.array([lent.get(example.request, -1) for example in self.examples])
-        texts = [
-            shorten(self.examples[new].request, MAX_MEANING_CHARACTERS) for new in np.flatnonzero(rows < 0)
-        ]
+        with self._lock:
+            owners, tools, changes = np.array(self._owners, np.intp), len(self.tool_ids), self._changes
+        old, width = self.sheet, len(embedder.unrelated())
+        done = len(old.owners) if old else 0
+        fresh = self._vectors(self.slots[done : len(owners)], embedder, progress)
+        if not old:
+            self._room = fresh
+        else:
+            if len(self._room) < len(owners):
+                self._room = _with_room(old.vectors, len(owners))
+            self._room[done : len(owners)] = fresh
+        sums = np.zeros((tools, width), np.float32)
+        if old:
+            sums[: len(old.sums)] = old.sums
+            for slot in np.flatnonzero(old.owners != owners[:done]):
+                sums[old.owners[slot]] -= old.vectors[slot]
+        for owner, vector in zip(owners[done:].tolist(), fresh, strict=True):
+            sums[owner] += vector
+        self.sheet = Sheet(owners, self._room[: len(owners)], sums)
+        self._changes_embedded, self._previous = changes, None
+
+    def vectors_by_request(self) -> dict[str, Floats]:
+        vectors = self.sheet.vectors if self.sheet else ()
+        return {example.request: vector for example, vector in zip(self.slots, vectors, strict=False)}
+
+    def shares_of(self, words: Sequence[str]) -> tuple[NDArray[np.intp], Floats]:
+        """Each example's owner, and the share of these words that it has."""
+        wanted = set(words)
+        with self._lock:
+            for slot in range(self._slots_read, len(self.slots)):
+                for term in set(terms(self.slots[slot].request)):
+                    self._slots_with[term].append(slot)
+            self._slots_read = len(self.slots)
+            shares = np.zeros(len(self.slots), np.float32)
+            for word in wanted & self._slots_with.keys():
+                shares[np.array(self._slots_with[word])] += 1 / len(wanted)
+            return np.array(self._owners, np.intp), shares
+
+    def _vectors(self, examples: Sequence[Example], embedder: Embedder, progress: Progress) -> Floats:
+        lent = self._previous.vectors_by_request() if self._previous else {}
+        texts = [shorten(example.request, MAX_MEANING_CHARACTERS) for example in examples]
         keys = [vector_key(text, query=True) for text in texts]
-        vectors = embedder.matrix(keys, texts.__getitem__, progress, known={}, query=True)
-        if previous is not None and previous._vectors is not None:
-            fresh, vectors = vectors, previous._vectors[rows]
-            vectors[rows < 0] = fresh
-        self._vectors, self._previous = vectors, None
-
-    def vector_of(self, request: str) -> Floats:
-        assert self._vectors is not None
-        vector: Floats = self._vectors[self._row_of[request]]
-        return vector
-
-    def bonus_by_meaning(self, index: "Index", request: Floats, words: list[str]) -> Bonus:
-        assert self._vectors is not None
-        placed = self._placed.get(index) or self._placed.setdefault(index, self._place(index))
-        if not len(placed.rows):
-            return Bonus(placed.rows, placed.trust, placed.trust)
-        cosines = np.vecdot(self._vectors, request)[placed.examples]
-        # An added "please" moves a short request's vector far, and leaves it the same request.
-        if words and words == terms(self.examples[placed.examples[cosines.argmax()]].request):
-            cosines[cosines == cosines.max()] = 1
-        nearest = index.spread(np.maximum.reduceat(cosines, placed.starts))
-        typical = index.spread(np.divide(np.add.reduceat(cosines, placed.starts), placed.sum_lengths))
-        found = index.spread(index.cosines(request[None], placed.rows)[0])
-        news = NEAREST * nearest + (1 - NEAREST) * typical - ALREADY_FOUND * found + OFFSET
-        news = np.maximum(news - ALREADY_DESCRIBED * placed.described, -MOST_TAKEN_OFF)
-        gain = WEIGHT * placed.trust * news
-        return Bonus(placed.rows, gain + REPEAT * nearest.clip(0) ** REPEAT_SHARPNESS, gain.clip(0))
-
-    def bonus_by_keywords(self, index: "Index", words: Sequence[str]) -> Bonus:
-        """The same without vectors, from the share of the request's words that an example has."""
-        postings = self._keywords.postings(words).values()
-        shares = np.zeros(len(self.examples), np.float32)
-        for posting in postings:
-            shares[posting.rows] += 1 / len(postings)
-        examples, starts, rows = _group(self.examples, index.row_of)
-        amounts = BY_KEYWORDS * np.maximum.reduceat(shares[examples], starts) ** 2
-        return Bonus(rows, amounts, np.zeros_like(amounts))
-
-    @cached_property
-    def _row_of(self) -> dict[str, int]:
-        return {example.request: row for row, example in enumerate(self.examples)}
-
-    @cached_property
-    def _keywords(self) -> KeywordIndex:
-        return KeywordIndex([hashes_of(terms(example.request)) for example in self.examples])
-
-    def _place(self, index: "Index") -> _Placed:
-        assert self._vectors is not None
-        assert index.vectors is not None
-        examples, starts, rows = _group(self.examples, index.row_of)
-        counts = np.diff(starts, append=len(examples)).astype(np.float32)
-        groups = np.split(examples, starts)[1:]
-        sums = np.array([self._vectors[group].sum(axis=0) for group in groups], np.float32).reshape(
-            len(rows), self._vectors.shape[1]
-        )
-        lengths = np.sqrt(np.vecdot(sums, sums)).clip(1e-6)
-        described = index.spread(np.vecdot(sums, index.vectors[rows]) / lengths)
-        return _Placed(examples, starts, rows, counts / (counts + HALF_TRUST), lengths, described)
+        known = {
+            key: lent[one.request] for key, one in zip(keys, examples, strict=True) if one.request in lent
+        }
+        return embedder.matrix(keys, texts.__getitem__, progress, known=known, query=True)
 
 
-def _group(
-    examples: Sequence[Example], row_of: Mapping[str, int]
-) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:
-    """Examples ordered by their tool's row, where each tool's run starts, and its row."""
-    ids = (example.tool_id for example in examples)
-    # A tool that comes with a model request has no source, so its id is only its name.
-    owners = np.array([row_of.get(id, row_of.get(id.partition("/")[2], -1)) for id in ids], np.intp)
-    order = np.argsort(owners, kind="stable")[np.count_nonzero(owners < 0) :]
-    rows, starts = np.unique(owners[order], return_index=True)
-    return order, starts, rows
+def _with_room(vectors: Floats, rows: int) -> Floats:
+    room = np.empty((rows + rows // 2, vectors.shape[1]), np.float32)
+    room[: len(vectors)] = vectors
+    return room

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolrank._encoders.protocol import Floats, unit
+from toolrank._forks import forks_wait
 
 # Below this, an exact scan costs less than the encoder call before it.
 LARGE_CATALOGUE = 20_000
@@ -18,6 +19,7 @@ MOST_SCANS = 4
 class Neighbours:
     """FAISS's RaBitQ scan: a bit per dimension, and no graph to build, so opening stays linear."""
 
+    @forks_wait()
     def __init__(self, vectors: Floats) -> None:
         import faiss
 

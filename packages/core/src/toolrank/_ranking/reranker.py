@@ -8,6 +8,7 @@ import numpy as np
 
 from toolrank._encoders.protocol import Floats
 from toolrank._errors import EncoderError, needs_extra
+from toolrank._forks import forks_wait
 from toolrank._ranking.text import summary
 from toolrank._tool import Tool
 
@@ -33,7 +34,7 @@ class Reranker:
     def _scores(self, query: str, tools: Sequence[Tool]) -> Floats | None:
         pairs = [(query, summary(tool)) for tool in tools]
         try:
-            with self._lock:
+            with forks_wait(), self._lock:
                 logits = self._model.predict(
                     pairs, activation_fn=lambda logits: logits, show_progress_bar=False
                 )

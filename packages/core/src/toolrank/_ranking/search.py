@@ -9,6 +9,7 @@ from toolrank._encoders.embedder import Meaning
 from toolrank._encoders.protocol import Floats
 from toolrank._hits import Hits
 from toolrank._ranking import cut
+from toolrank._ranking.bonus import Bonus, bonus_of
 from toolrank._ranking.fusion import NAMED, Evidence, Ranking, rank
 from toolrank._ranking.index import Index
 from toolrank._ranking.lessons import Lessons
@@ -19,6 +20,7 @@ from toolrank._tool import Tool
 
 RERANKED = 15
 RERANKER = 0.6
+MOST_DOUBTED = 5
 
 
 def gather(
@@ -30,17 +32,8 @@ def gather(
     *,
     keywords: bool = True,
 ) -> Evidence:
-    # Where several sets of examples teach one tool, the most favourable counts.
-    bonus, by_likeness = np.zeros((2, len(index.tools)), np.float32)
-    for taught in (taught for taught in lessons if taught.examples):
-        if meaning and taught.embedded:
-            rows, amounts, alike = taught.bonus_by_meaning(index, meaning.vectors[0], request.terms)
-        else:
-            rows, amounts, alike = taught.bonus_by_keywords(index, request.terms)
-        better = (bonus[rows] == 0) | (amounts > bonus[rows])
-        bonus[rows[better]], by_likeness[rows[better]] = amounts[better], alike[better]
-    postings = index.keywords.postings(request.terms) if keywords else {}
-    return Evidence(request, postings, meaning, bonus, by_likeness, head)
+    bonus = bonus_of(index, lessons, meaning.vectors[0] if meaning else None, request.terms)
+    return Evidence(request, index.keywords.postings(request.terms) if keywords else {}, meaning, bonus, head)
 
 
 def find(
@@ -54,17 +47,42 @@ def find(
 ) -> Hits:
     allowed = _allowed(tools, index, options)
     for row, sureness in named.items():
-        evidence.bonus[row] += NAMED * sureness
+        evidence.bonus.amounts[row] += NAMED * sureness
     ranking = rank(index, evidence, allowed, k or 0)
+    weak = None
+    if not named and len(ranking.rows) and _rests_on_one_call(evidence, ranking.rows[0]):
+        ranking, weak = _doubted(index, evidence, allowed, ranking)
     if reranker:
         ranking = _reranked(tools, ranking, evidence.request, reranker)
     kept = cut.keep(index, ranking, named, k, options.get("max_tokens"))
     matches = cut.term_weights(evidence, kept)
     return Hits(
-        tuple(cut.explain(tools, kept, evidence.request, matches, named)),
-        weak=cut.is_weak(index, kept, evidence, matches),
+        tuple(cut.explain(tools, kept, evidence, matches, named)),
+        weak=cut.is_weak(index, kept, evidence, matches) if weak is None else weak,
         tokens_saved=int(index.tokens @ allowed - index.tokens[kept.rows].sum()),
     )
+
+
+def _rests_on_one_call(evidence: Evidence, row: int) -> bool:
+    if evidence.bonus.amounts[row] < cut.NOTABLE_BONUS:
+        return False
+    return [example.origin for example in evidence.bonus.nearest(row)] == ["use"]
+
+
+def _doubted(
+    index: Index, evidence: Evidence, allowed: NDArray[np.bool_], ranking: Ranking
+) -> tuple[Ranking, bool]:
+    """One call may have been a look-up or a mistake, so it neither unseats a good match nor makes one."""
+    amounts, by_likeness = evidence.bonus.amounts.copy(), evidence.bonus.by_likeness.copy()
+    for row in ranking.rows[:MOST_DOUBTED]:
+        if _rests_on_one_call(evidence, row):
+            amounts[row] = by_likeness[row] = 0
+    evidence = evidence._replace(bonus=Bonus(amounts, by_likeness))
+    without = rank(index, evidence, allowed, 0).take(slice(1))
+    if cut.is_weak(index, without, evidence, cut.term_weights(evidence, without)):
+        return ranking, True
+    scores = np.where(ranking.rows == without.rows[0], ranking.scores[0] + 0.01, ranking.scores)
+    return ranking._replace(scores=scores).take(np.argsort(-scores, kind="stable")), False
 
 
 def _allowed(tools: Sequence[Tool], index: Index, options: SearchOptions) -> NDArray[np.bool_]:

@@ -9,11 +9,15 @@ from toolrank._store.backend import Cursor
 from toolrank._store.schema import digest, label, to_body
 
 
-def insert_examples(cursor: Cursor, examples: Sequence[Example]) -> bool:
-    """Say whether anything changed. Teaching an example that came from use makes it a taught one."""
-    changed = False
+def insert_examples(cursor: Cursor, examples: Sequence[Example]) -> int:
+    """How many were added or changed. Teaching an example that came from use makes it a taught one."""
+    changed = 0
     for (origin, caller), run in groupby(examples, attrgetter("origin", "caller")):
         rows = [_row(example) for example in run]
+        own = {"origin": origin, "caller": label(caller)}
+        # In a full store a caller only replaces its own, so one that has none changes nothing.
+        if not _any(cursor, own) and _is_full(cursor, origin):
+            continue
         cursor.executemany(
             "INSERT INTO toolrank_examples AS old (tool_id, caller, origin, request, body) "
             "VALUES (?, ?, ?, ?, ?) ON CONFLICT (caller, tool_id, request) "
@@ -21,7 +25,7 @@ def insert_examples(cursor: Cursor, examples: Sequence[Example]) -> bool:
             rows,
         )
         if cursor.rowcount > 0:
-            changed = True
+            changed += cursor.rowcount
             _keep_bounds(cursor, origin, label(caller), {row[0] for row in rows})
     return changed
 
@@ -59,6 +63,14 @@ def _request_key(request: str) -> bytes:
 
 def _matching(columns: Iterable[str]) -> str:
     return "FROM toolrank_examples WHERE " + (" AND ".join(f"{column} = ?" for column in columns) or "TRUE")
+
+
+def _any(cursor: Cursor, group: dict[str, str]) -> bool:
+    return bool(cursor.execute(f"SELECT 1 {_matching(group)} LIMIT 1", [*group.values()]).fetchall())
+
+
+def _is_full(cursor: Cursor, origin: str) -> bool:
+    return _count(cursor, {"origin": origin}) >= EXAMPLE_BOUNDS[origin].overall
 
 
 def _count(cursor: Cursor, group: dict[str, str]) -> int:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolrank._collector import collector_paused
-from toolrank._storage import Example
+from toolrank._storage import Bookmark, Example, News
 from toolrank._store.backend import Backend, Cursor, DamagedError, ReadOnlyError
 from toolrank._store.cache import TRIM_INTERVAL, Cache, Capacity, keep_latest
 from toolrank._store.examples import delete_examples, insert_examples
@@ -98,8 +98,28 @@ class Store(Cache):
             "SELECT body, origin FROM toolrank_examples ORDER BY seq",
         )
 
+    def _news(self, since: Bookmark) -> News:
+        """A new example advances the revision by one, so any further advance is another kind of change."""
+        if since.revision >= 0:
+            added, now = self._examples_after(since.last_row)
+            if now.revision - since.revision == len(added):
+                return News(added, False, now)
+        everything, now = self._examples_after(0)
+        return News(everything, True, now)
+
+    def _examples_after(self, row: int) -> tuple[list[Example], Bookmark]:
+        # One statement, so that the revision and the rows are of one moment.
+        rows = self._load(
+            lambda body, origin, *place: (body and Example(body[0], body[1], body[2], origin), place),
+            "SELECT body, origin, 0, seq FROM toolrank_examples WHERE seq > ? "
+            "UNION ALL SELECT 'null', '', learning, 0 FROM toolrank_meta ORDER BY 4",
+            [row],
+        )
+        (_, (revision, _)), (_, (_, last_row)) = rows[0], rows[-1]
+        return [example for example, _ in rows[1:]], Bookmark(revision, last_row or row)
+
     def add_examples(self, examples: Sequence[Example]) -> None:
-        self._change("learning", lambda cursor: insert_examples(cursor, examples))
+        self._change("learning", lambda cursor: insert_examples(cursor, examples), by_count=True)
 
     def forget_examples(
         self, *, tool_id: str | None = None, request: str | None = None, caller: str | None = None
@@ -156,12 +176,14 @@ class Store(Cache):
     def __repr__(self) -> str:
         return f"Store({self.location!r})"
 
-    def _change(self, revision: str, write: Callable[[Cursor], T]) -> T:
-        """Write, and advance the revision in the same transaction if `write` reports a change."""
+    def _change(self, revision: str, write: Callable[[Cursor], T], *, by_count: bool = False) -> T:
+        """Write, and advance the revision in the same transaction: by one, or by the changes reported."""
         self.revisions()  # A newer toolrank may have upgraded the store since it was opened.
         with self._backend.write(exclusive=True) as cursor:
             if changed := write(cursor):
-                cursor.execute(f"UPDATE toolrank_meta SET {revision} = {revision} + 1")
+                cursor.execute(
+                    f"UPDATE toolrank_meta SET {revision} = {revision} + ?", [changed if by_count else 1]
+                )
         return changed
 
     def _load(self, build: Callable[..., T], query: str, parameters: Sequence[Any] = ()) -> list[T]:
