@@ -8,10 +8,11 @@ from typing import Any
 import anyio
 from mcp import MCPError
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp.types import CallToolResult
 
-from toolrank._calls.mcp_session import Session, connect, describe
 from toolrank._calls.results import ToolResult
 from toolrank._calls.status import SourceStatus
+from toolrank._sources.mcp_session import Session, connect, describe
 from toolrank._sources.secrets import Redactor
 from toolrank._sources.settings import Source
 from toolrank._tool import Tool
@@ -77,7 +78,7 @@ class McpServer:
         with anyio.move_on_after(seconds) as scope:
             self._calls.add(scope)
             try:
-                return await session.call(name, arguments)
+                return _as_result(await session.call(name, arguments))
             except SessionNotFoundError:
                 raise
             except ConnectionClosedError:
@@ -164,3 +165,8 @@ class McpServer:
         self._wanted.clear()
         self._settled.set()
         self._settled = asyncio.Event()
+
+
+def _as_result(result: CallToolResult) -> ToolResult:
+    blocks = (block.model_dump(mode="json", by_alias=True, exclude_unset=True) for block in result.content)
+    return ToolResult(tuple(blocks), result.structured_content, result.is_error, result.meta)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import anyio
 
-from toolrank._calls.background import BackgroundLoop
+from toolrank._background import BackgroundLoop
 from toolrank._calls.catalogue import LiveCatalogue, SourceLike
 from toolrank._calls.results import ToolResult
 from toolrank._calls.status import SourceStatus

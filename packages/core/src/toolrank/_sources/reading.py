@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from anyio import to_thread
 
-from toolrank._calls.background import BackgroundLoop
+from toolrank._background import BackgroundLoop
 from toolrank._errors import LimitError, SourceError, needs_extra
 from toolrank._limits import MAX_FILE_BYTES
 from toolrank._sources.documents import parse_document
@@ -83,7 +83,7 @@ def _without(source: Source, key: str) -> Source:
 
 async def _server_tools(source: Source, redactor: Redactor, seconds: float) -> list[Tool]:
     with needs_extra("mcp"):
-        from toolrank._calls.mcp_session import connect
+        from toolrank._sources.mcp_session import connect
 
     async with connect(source, redactor, seconds) as session:
         return session.tools

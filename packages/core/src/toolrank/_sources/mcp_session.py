@@ -15,14 +15,13 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError
-from mcp.types import METHOD_NOT_FOUND, JSONRPCResponse, ToolListChangedNotification
+from mcp.types import METHOD_NOT_FOUND, CallToolResult, JSONRPCResponse, ToolListChangedNotification
 from mcp.types import Tool as ListedTool
 from pydantic import ValidationError
 
-from toolrank._calls.mcp_process import ServerProcess
-from toolrank._calls.results import ToolResult
 from toolrank._errors import SourceError, ToolrankError, ToolrankWarning
 from toolrank._limits import MAX_FILE_BYTES, check_tool_count
+from toolrank._sources.mcp_process import ServerProcess
 from toolrank._sources.secrets import Redactor
 from toolrank._sources.settings import Settings, Source, first_fault, is_url
 from toolrank._sources.shapes import as_tool
@@ -65,12 +64,8 @@ class Session:
             check_tool_count(len(tools))
         self.tools = list(tools.values())
 
-    async def call(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
-        result = await self._client.call_tool(name, dict(arguments))
-        blocks = (
-            block.model_dump(mode="json", by_alias=True, exclude_unset=True) for block in result.content
-        )
-        return ToolResult(tuple(blocks), result.structured_content, result.is_error, result.meta)
+    async def call(self, name: str, arguments: Mapping[str, Any]) -> CallToolResult:
+        return await self._client.call_tool(name, dict(arguments))
 
     async def listen(self) -> None:
         """Since 2026-07-28 a server tells only its subscribers of changes."""
