@@ -79,7 +79,7 @@ def test_a_root_union_requires_only_what_every_branch_does():
 def test_each_vendor_keeps_what_it_accepts():
     odata = {"type": "object", "properties": {"$top": {"type": "integer"}}}
     assert repair(odata, "openai").schema is odata
-    assert repair(odata, "claude").keys == {"top": "$top"}
+    assert repair(odata, "claude").own_arguments({"top": 1}) == {"$top": 1}
 
 
 def test_refusals_name_each_problem():

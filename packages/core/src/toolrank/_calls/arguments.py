@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from toolrank._errors import UsageError
+from toolrank._legal import abridged
 from toolrank._shorten import shorten
 from toolrank._tool import Tool, canonical_json
 
@@ -65,5 +66,5 @@ def problem_lines(problems: Iterable[Problem], whole: str) -> list[str]:
 
 def invalid_arguments(tool: Tool, problems: Iterable[Problem]) -> UsageError:
     lines = problem_lines(problems, "arguments")
-    schema = canonical_json(tool.input_schema).decode()
+    schema = canonical_json(abridged(tool.input_schema)).decode()
     return UsageError("\n".join([f"Invalid arguments for {tool.id}:", *lines, f"Its input schema: {schema}"]))

@@ -108,7 +108,7 @@ class Advice:
             for problem in refusal.problems:
                 kinds[re.sub(r"\d+|(?<!\w)'[^']*'", "", problem)].setdefault(refusal.tool, problem)
         return self._section(
-            f"Refused by Claude or OpenAI as written: {counted(len(self._report.refusals), 'tool')}",
+            f"Refused by Claude, OpenAI or Gemini as written: {counted(len(self._report.refusals), 'tool')}",
             "Sent as they are, these fail the request. Where toolrank adds them, it mends what it can.",
             [
                 f"{counted(len(cases), 'tool')}: {_clipped(next(iter(cases.values())))}"
