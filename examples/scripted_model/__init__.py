@@ -7,11 +7,30 @@ It is not a language model: it plays the steps it is given, and refuses what the
         openai.OpenAI(base_url=model.openai_url, api_key="none")
 """
 
+from ._options import Options
 from ._request import Request, Result
-from ._script import ScriptError, Step, broken, call, cut_off, fail, goals, parallel, say, search, use
+from ._script import (
+    ScriptError,
+    Step,
+    broken,
+    call,
+    choices,
+    compact,
+    cut_off,
+    fail,
+    fallback,
+    goals,
+    parallel,
+    say,
+    search,
+    stop,
+    use,
+    web_search,
+)
 from ._server import ScriptedModel
 
 __all__ = [
+    "Options",
     "Request",
     "Result",
     "ScriptError",
@@ -19,11 +38,16 @@ __all__ = [
     "Step",
     "broken",
     "call",
+    "choices",
+    "compact",
     "cut_off",
     "fail",
+    "fallback",
     "goals",
     "parallel",
     "say",
     "search",
+    "stop",
     "use",
+    "web_search",
 ]

@@ -1,10 +1,23 @@
 """OpenAI's Chat Completions API."""
 
+import re
 from collections.abc import Iterator
+from itertools import zip_longest
 
-from . import _openai
-from ._request import OUTPUT_TOKENS, Json, Refusal, Request, halves, new_id, require, require_unique
-from ._script import Call, Reply
+from . import _openai, _schemas
+from ._options import Options
+from ._request import (
+    OUTPUT_TOKENS,
+    Definition,
+    Json,
+    Refusal,
+    Request,
+    halves,
+    new_id,
+    require,
+    require_unique,
+)
+from ._script import Call, Part, Reply
 
 MAX_TOOLS = 128
 UNANSWERED = "An assistant message with 'tool_calls' must be followed by tool messages responding to:"
@@ -22,39 +35,26 @@ class Chat:
         request.require_answers(UNANSWERED)
 
     def write(self, request: Request, reply: Reply) -> Json:
-        text = "".join(part for part in reply.parts if isinstance(part, str))
-        calls = [
-            {
-                "id": new_id("call_"),
-                "type": "function",
-                "function": {"name": p.name, "arguments": p.arguments},
-            }
-            for p in reply.parts
-            if isinstance(p, Call)
-        ]
-        message: Json = {"role": "assistant", "content": text or None, "refusal": None}
-        if calls:
-            message["tool_calls"] = calls
-        reason = "length" if reply.cut_off else "tool_calls" if calls else "stop"
+        count = request.body.get("n") or 1
+        scripted = [reply.parts, *reply.other_choices, *[reply.parts] * count][:count]
         return {
             "id": new_id("chatcmpl-"),
             "object": "chat.completion",
             "created": _openai.CREATED,
             "model": request.model,
-            "choices": [{"index": 0, "message": message, "finish_reason": reason, "logprobs": None}],
+            "choices": [_choice(index, parts, reply) for index, parts in enumerate(scripted)],
             "usage": {
                 "prompt_tokens": request.input_tokens,
-                "completion_tokens": OUTPUT_TOKENS,
-                "total_tokens": request.input_tokens + OUTPUT_TOKENS,
+                "completion_tokens": OUTPUT_TOKENS * count,
+                "total_tokens": request.input_tokens + OUTPUT_TOKENS * count,
             },
         }
 
     def events(self, request: Request, reply: Reply, completion: Json) -> Iterator[Json]:
         chunk = {**completion, "object": "chat.completion.chunk", "usage": None}
-        [choice] = completion["choices"]
-        for delta in _deltas(choice["message"]):
-            yield {**chunk, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
-        yield {**chunk, "choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
+        streams = [_streamed(choice, request.options) for choice in completion["choices"]]
+        for pieces in zip_longest(*streams):
+            yield from ({**chunk, "choices": [piece]} for piece in pieces if piece)
         if (request.body.get("stream_options") or {}).get("include_usage"):
             yield {**chunk, "choices": [], "usage": completion["usage"]}
 
@@ -64,6 +64,7 @@ class Chat:
 
 def _read_tools(request: Request) -> None:
     body, tools = request.body, request.tools
+    define = _define_for_gemini if "gemini" in request.real_model else _openai.define
     require(body.get("tools") != [], "Invalid 'tools': empty array.", "empty_array")
     too_long = f"Invalid 'tools': array too long. Expected at most {MAX_TOOLS}, but got {len(tools)}."
     require(len(tools) <= MAX_TOOLS, too_long, "array_above_max_length")
@@ -72,7 +73,7 @@ def _read_tools(request: Request) -> None:
         require(kind in ("function", "custom"), f"Invalid value: {kind!r}. Supported: 'function', 'custom'.")
         _openai.refuse_fields(tool.keys() - {"type", kind})
         _openai.refuse_fields(tool[kind].keys() - {"name", "description", "parameters", "strict", "format"})
-        request.shown[tool[kind]["name"]] = _openai.define(tool[kind])
+        request.shown[tool[kind]["name"]] = define(tool[kind])
     require_unique(tool[tool["type"]]["name"] for tool in tools)
     for option in ("tool_choice", "parallel_tool_calls"):
         require(tools or body.get(option) is None, f"'{option}' is only allowed when 'tools' are specified.")
@@ -98,10 +99,49 @@ def _read_message(request: Request, message: Json) -> None:
         request.note_call(call["id"], function["name"], function.get("arguments"))
 
 
-def _deltas(message: Json) -> Iterator[Json]:
+def _define_for_gemini(function: Json) -> Definition:
+    name, schema = function["name"], function.get("parameters") or {}
+    legal = re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_.:-]{0,127}", name)
+    require(legal, f"Invalid function name {name!r}. Must start with a letter or an underscore.")
+    for fault in _schemas.gemini_faults(schema):
+        raise Refusal(f"function_declarations[{name}].parameters: {fault}.")
+    return Definition(name, function.get("description") or "", schema, function)
+
+
+def _choice(index: int, parts: list[Part], reply: Reply) -> Json:
+    text = "".join(part for part in parts if isinstance(part, str))
+    calls = [
+        {"id": new_id("call_"), "type": "function", "function": {"name": p.name, "arguments": p.arguments}}
+        for p in parts
+        if isinstance(p, Call)
+    ]
+    message: Json = {"role": "assistant", "content": text or None, "refusal": None}
+    if calls:
+        message["tool_calls"] = calls
+    reason = "length" if reply.cut_off else "tool_calls" if calls else "stop"
+    return {
+        "index": index,
+        "message": message,
+        "finish_reason": reply.stop_reason or reason,
+        "logprobs": None,
+    }
+
+
+def _streamed(choice: Json, options: Options) -> Iterator[Json]:
+    index, reason = choice["index"], choice["finish_reason"]
+    for delta in _deltas(choice["message"], options):
+        yield {"index": index, "delta": delta, "finish_reason": None}
+    if reason == "tool_calls" and options.finishes_calls_with_stop:
+        reason = "stop"
+    yield {"index": index, "delta": {}, "finish_reason": reason}
+
+
+def _deltas(message: Json, options: Options) -> Iterator[Json]:
     yield {"role": "assistant", "content": "" if message["content"] else None}
     yield from ({"content": piece} for piece in halves(message["content"] or ""))
     for index, call in enumerate(message.get("tool_calls", [])):
-        yield {"tool_calls": [{**call, "index": index, "function": {**call["function"], "arguments": ""}}]}
+        place = {} if options.omits_call_index else {"index": index}
+        name = {"name": call["function"]["name"]} if options.repeats_call_name else {}
+        yield {"tool_calls": [{**call, **place, "function": {**call["function"], "arguments": ""}}]}
         for piece in halves(call["function"]["arguments"]):
-            yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
+            yield {"tool_calls": [{**place, "function": {**name, "arguments": piece}}]}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from . import _claude_rules as rules
 from ._request import OUTPUT_TOKENS, Json, Refusal, Request, as_object, halves, new_id, require
-from ._script import Call, HostedSearch, Part, Reply
+from ._script import Call, Compaction, Fallback, HostedSearch, Part, Reply, WebSearch
 from ._thinking import Signatures
 
 THREADS_BETA = "message-threads-2026-08-12"
@@ -35,7 +35,7 @@ class Claude:
             if thread["type"] == "continue":
                 self._resume(request, thread["previous_message_id"])
         rules.read(request, self._searches)
-        self._signatures.check(request, bound=rules.supports(request.model, rules.BOUND_THINKING))
+        self._signatures.check(request, bound=rules.supports(request.real_model, rules.BOUND_THINKING))
 
     def _resume(self, request: Request, message_id: str) -> None:
         require(not request.body.keys() & {"tools", "system"}, "tools and system are fixed for a thread")
@@ -47,9 +47,13 @@ class Claude:
         request.messages = [*previous.messages, answer, *request.messages]
 
     def write(self, request: Request, reply: Reply) -> Json:
-        thinks = (request.body.get("thinking") or {}).get("type") in ("enabled", "adaptive")
-        content = [self._signatures.new_block(request)] if thinks else []
-        content += [block for part in reply.parts for block in self._blocks(request, part)]
+        content = [_server_result(call_id, name) for call_id, name in request.waiting.items()]
+        parts = list(reply.parts)
+        if parts and isinstance(parts[0], Compaction):
+            content += self._blocks(request, reply, parts.pop(0))
+        if _thinks(request, reply):
+            content.append(self._signatures.new_block(request, content))
+        content += [block for part in parts for block in self._blocks(request, reply, part)]
         message_id = new_id("msg_")
         if request.body.get("thread"):
             self._threads[message_id] = request
@@ -69,12 +73,21 @@ class Claude:
             },
         }
 
-    def _blocks(self, request: Request, part: Part) -> list[Json]:
+    def _blocks(self, request: Request, reply: Reply, part: Part) -> list[Json]:
         if isinstance(part, str):
             return [{"type": "text", "text": part}]
         if isinstance(part, Call):
             arguments = as_object(part.arguments)
             return [{"type": "tool_use", "id": new_id("toolu_"), "name": part.name, "input": arguments}]
+        if isinstance(part, Compaction):
+            return [{"type": "compaction", "content": part.summary}]
+        if isinstance(part, Fallback):
+            hop = {"from": {"model": request.real_model}, "to": {"model": part.model}}
+            return [{"type": "fallback", **hop, "trigger": {"type": "refusal", "category": None}}]
+        if isinstance(part, WebSearch):
+            call_id, name = new_id("srvtoolu_"), "web_search"
+            use = {"type": "server_tool_use", "id": call_id, "name": name, "input": {"query": part.query}}
+            return [use] if reply.awaits_results else [use, _server_result(call_id, name)]
         assert isinstance(part, HostedSearch)
         assert request.search_entry
         search_id, name = new_id("srvtoolu_"), request.search_entry["name"]
@@ -112,7 +125,26 @@ class Claude:
         return {"type": "error", "error": error}
 
 
+def _thinks(request: Request, reply: Reply) -> bool:
+    if reply.stop_reason == "compaction":
+        return False
+    setting = (request.body.get("thinking") or {}).get("type")
+    if setting is None:
+        return request.options.thinks_unasked and rules.supports(request.real_model, rules.BOUND_THINKING)
+    return reply.awaits_results if setting == "between_tools" else setting != "disabled"
+
+
+def _server_result(call_id: str, name: str) -> Json:
+    """The result of a server tool that found nothing."""
+    if name.startswith("tool_search"):
+        nothing = {"type": "tool_search_tool_search_result", "tool_references": []}
+        return {"type": "tool_search_tool_result", "tool_use_id": call_id, "content": nothing}
+    return {"type": f"{name}_tool_result", "tool_use_id": call_id, "content": []}
+
+
 def _stop_reason(reply: Reply) -> str:
+    if reply.stop_reason:
+        return reply.stop_reason
     if reply.cut_off:
         return "max_tokens"
     if reply.awaits_results:
@@ -128,6 +160,8 @@ def _deltas(block: Json, arguments: str) -> tuple[Json, list[Json]]:
         deltas = [{"type": "thinking_delta", "thinking": piece} for piece in halves(block["thinking"])]
         signature = {"type": "signature_delta", "signature": block["signature"]}
         return {"thinking": "", "signature": ""}, [*deltas, signature]
+    if block["type"] == "compaction":
+        return {"content": None}, [{"type": "compaction_delta", "content": block["content"]}]
     if "input" in block:
         return {"input": {}}, [
             {"type": "input_json_delta", "partial_json": p} for p in ["", *halves(arguments)]

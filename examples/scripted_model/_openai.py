@@ -3,9 +3,11 @@
 import re
 from typing import Any
 
+from . import _schemas
 from ._request import Definition, Json, Refusal, require
 
 CREATED = 1_700_000_000
+MAX_DESCRIPTION = 1_048_576
 
 
 def define(function: Json, namespace: str | None = None) -> Definition:
@@ -17,6 +19,10 @@ def define(function: Json, namespace: str | None = None) -> Definition:
         f"{invalid} schema must have type 'object' and not have 'oneOf'/'anyOf'/'allOf' at the top level.",
         "invalid_function_parameters",
     )
+    for fault in _schemas.openai_faults(schema):
+        raise Refusal(f"{invalid} {fault}.", "invalid_function_parameters")
+    too_long = len(function.get("description") or "") > MAX_DESCRIPTION
+    require(not too_long, "Invalid 'description': string too long.", "string_above_max_length")
     require(
         not function.get("strict") or _is_strict(schema),
         f"{invalid} strict needs 'additionalProperties' to be false and every property to be required.",

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ._options import Options
+
 Json = dict[str, Any]
 Api = Literal["claude", "responses", "chat"]
 
@@ -50,6 +52,7 @@ class Request:
     model: str = ""
     stream: bool = False
     counts_tokens: bool = False
+    options: Options = field(default_factory=Options, repr=False)
 
     # These three include what the server holds for a thread or a previous response.
     system: Any = None
@@ -58,7 +61,11 @@ class Request:
 
     shown: dict[str, Definition] = field(default_factory=dict)
     deferred: dict[str, Definition] = field(default_factory=dict)
+    # Every tool that a `tool_removal` names, even if it was loaded again.
+    withdrawn: list[str] = field(default_factory=list)
     search_entry: Json | None = None
+    # The names of the server tools that have yet to run, by call id.
+    waiting: dict[str, str] = field(default_factory=dict)
     results: list[Result] = field(default_factory=list)
     # The tools called and the queries searched for since the user last spoke.
     called: list[str] = field(default_factory=list)
@@ -75,17 +82,28 @@ class Request:
         return list(self.shown)
 
     @property
+    def real_model(self) -> str:
+        return self.options.aliases.get(self.model, self.model)
+
+    @property
     def text(self) -> str:
         """Everything that the model was told, as opposed to what it wrote itself."""
         told = [
             message
-            for message in self.messages
+            for message in since_compaction(self.messages)
             if message.get("role") != "assistant" and not message.get("type", "").endswith("_call")
         ]
         return "\n".join(strings([self.system, told]))
 
     def start_turn(self) -> None:
         self.called, self.searched = [], []
+
+    def forget_loads(self) -> None:
+        """After a compaction the model sees only the tools that the request lists."""
+        known = self.deferred | self.shown
+        listed = [tool.get("name") for tool in self.tools if not tool.get("defer_loading")]
+        self.shown = {name: known[name] for name in listed if name in known}
+        self.searched = []
 
     def note_call(self, call_id: str, name: str, arguments: Any) -> None:
         require(call_id not in self._unanswered, f"Tool call ids must be unique: {call_id}")
@@ -108,7 +126,7 @@ class Request:
         require(not self._unanswered, f"{refusal} {', '.join(self._unanswered)}")
 
     def count_input(self) -> None:
-        read = [self.system, [tool.wire for tool in self.shown.values()], self.messages]
+        read = [self.system, [tool.wire for tool in self.shown.values()], since_compaction(self.messages)]
         self.input_tokens = len(json.dumps(read)) // 4
 
 
@@ -120,6 +138,20 @@ def require(condition: object, message: str, code: str | None = None) -> None:
 def require_unique(names: Iterable[str]) -> None:
     repeated = [name for name, count in Counter(names).items() if count > 1]
     require(not repeated, f"tools: Tool names must be unique: {repeated}")
+
+
+def is_summary(block: Json) -> bool:
+    """A compaction block without content is a failed one, which changes nothing."""
+    return block.get("type") == "compaction" and block.get("content") is not None
+
+
+def since_compaction(messages: list[Json]) -> list[Json]:
+    """What Claude reads: nothing before the last summary."""
+    for index, message in reversed(list(enumerate(messages))):
+        content = message.get("content")
+        if isinstance(content, list) and (starts := [at for at, b in enumerate(content) if is_summary(b)]):
+            return [{**message, "content": content[starts[-1] :]}, *messages[index + 1 :]]
+    return messages
 
 
 def is_search(name: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from . import _openai
 from . import _responses_rules as rules
 from ._request import OUTPUT_TOKENS, Definition, Json, Refusal, Request, halves, new_id, require
-from ._script import Call, Part, Reply, Search, search_arguments
+from ._script import Call, HostedSearch, Part, Reply, Search, search_arguments
 
 
 class Responses:
@@ -105,6 +105,7 @@ def _items(request: Request, part: Part) -> list[Json]:
             "function_call", "fc_", call_id=new_id("call_"), name=part.name, arguments=part.arguments
         )
         return [call | {"namespace": part.namespace} if part.namespace else call]
+    assert isinstance(part, Search | HostedSearch)
     assert request.search_entry
     arguments = search_arguments(request.search_entry.get("parameters") or {}, part.query)
     if isinstance(part, Search):

@@ -11,6 +11,8 @@ from ._request import Definition, Json, Request, require, require_unique, string
 def read(request: Request, own_items: dict[str, Json]) -> None:
     """`own_items` holds the items that this server wrote, by id and by call id."""
     require(request.messages, "One of 'input' or 'previous_response_id' must be provided.")
+    if request.options.functions_only:
+        _keep_plain_parts(request)
     _read_tools(request)
     for item in request.messages:
         _openai.refuse_fields(item.keys() & {"created_by", "parsed_arguments"})
@@ -19,8 +21,16 @@ def read(request: Request, own_items: dict[str, Json]) -> None:
     _check_tool_choice(request)
 
 
+def _keep_plain_parts(request: Request) -> None:
+    """Skip, without a word, what a server with nothing but function calling does not know."""
+    functions = [tool for tool in request.tools if tool["type"] == "function"]
+    request.tools = [{key: tool[key] for key in tool if key != "defer_loading"} for tool in functions]
+    known = ("message", "function_call", "function_call_output", "reasoning")
+    request.messages = [item for item in request.messages if item.get("type", "message") in known]
+
+
 def _require_tool_search(request: Request, feature: str) -> None:
-    match = re.search(r"gpt-(\d+)(?:\.(\d+))?", request.model)
+    match = re.search(r"gpt-(\d+)(?:\.(\d+))?", request.real_model)
     supported = match and (int(match[1]), int(match[2] or 0)) >= (5, 4)
     require(supported, f"{feature!r} is not supported with {request.model}.")
 
@@ -67,7 +77,7 @@ def _read_item(request: Request, item: Json, own_items: dict[str, Json]) -> None
     elif kind == "function_call":
         _check_call(request, item, own_items)
         request.note_call(item["call_id"], item["name"], item["arguments"])
-    elif kind == "function_call_output":
+    elif kind == "function_call_output" and item.get("call_id"):
         request.note_result(item["call_id"], item["output"], "No tool call found for output with call_id")
     elif kind.startswith("tool_search_"):
         _read_search(request, item)

@@ -44,14 +44,34 @@ class Use:
 
 
 @dataclass(frozen=True)
+class Compaction:
+    summary: str
+
+
+@dataclass(frozen=True)
+class Fallback:
+    model: str
+
+
+@dataclass(frozen=True)
+class WebSearch:
+    query: str
+
+
+Action = str | Call | Search | Use | Compaction | Fallback | WebSearch
+
+
+@dataclass(frozen=True)
 class Step:
-    actions: tuple[str | Call | Search | Use, ...] = ()
+    actions: tuple[Action, ...] = ()
     cut_off: bool = False
     breaks: Literal["connection", "event"] | None = None
     error: Refusal | None = None
+    stop_reason: str | None = None
+    other_choices: tuple["Step", ...] = ()
 
 
-Part = str | Call | Search | HostedSearch
+Part = str | Call | Search | HostedSearch | Compaction | Fallback | WebSearch
 Policy = Callable[[Request], Step]
 
 
@@ -60,6 +80,8 @@ class Reply:
     parts: list[Part] = field(default_factory=list)
     cut_off: bool = False
     breaks: Literal["connection", "event"] | None = None
+    stop_reason: str | None = None
+    other_choices: list[list[Part]] = field(default_factory=list)
 
     @property
     def awaits_results(self) -> bool:
@@ -90,6 +112,31 @@ def use(name: str, arguments: Json | None = None, *, query: str | None = None) -
 
 def parallel(*steps: Step) -> Step:
     return Step(tuple(action for step in steps for action in step.actions))
+
+
+def choices(first: Step, *others: Step) -> Step:
+    """One step for each choice of a Chat Completions reply. Any further choices repeat the first."""
+    return replace(first, other_choices=others)
+
+
+def compact(summary: str, *, pause: bool = False) -> Step:
+    """Have Claude sum up the conversation. Unless it pauses there, the next step joins the reply."""
+    return Step((Compaction(summary),), stop_reason="compaction" if pause else None)
+
+
+def fallback(model: str) -> Step:
+    """Mark where Claude hands over to another model. Put it between two steps in `parallel`."""
+    return Step((Fallback(model),))
+
+
+def web_search(query: str) -> Step:
+    """Use Claude's server tool. Beside a call it waits, and its result opens the next reply."""
+    return Step((WebSearch(query),))
+
+
+def stop(step: Step, reason: str) -> Step:
+    """End the reply with this `stop_reason` on Claude, or `finish_reason` on Chat Completions."""
+    return replace(step, stop_reason=reason)
 
 
 def cut_off(step: Step) -> Step:
@@ -131,8 +178,10 @@ class Script:
             step, parts = self._advance(view)
             if step.error:
                 raise step.error
-            reply = Reply(reply.parts + parts, step.cut_off, step.breaks)
-            if reply.awaits_results or not (parts and isinstance(parts[-1], HostedSearch)):
+            reply = Reply(reply.parts + parts, step.cut_off, step.breaks, step.stop_reason)
+            reply.other_choices = [_parts(other, view) for other in step.other_choices]
+            goes_on = parts and isinstance(parts[-1], HostedSearch | Compaction)
+            if reply.awaits_results or reply.stop_reason or not goes_on:
                 break
         if reply.cut_off:
             reply.parts[-1] = _first_half(reply.parts[-1])
@@ -143,19 +192,37 @@ class Script:
             return Step(), [DEFAULT_ANSWER]
         head = self.pending[0]
         step = head if isinstance(head, Step) else head(request)
-        missing = [a for a in step.actions if isinstance(a, Use) and not _route(a, request)]
-        for goal in missing:
-            if goal.query in request.searched:
-                raise ScriptError(f"A search for {goal.query!r} did not load {goal.name}: {request.visible}")
-        if missing:
-            return Step(), [_search(goal.query, request) for goal in missing]
+        if _missing(step, request):
+            return Step(other_choices=step.other_choices), _parts(step, request)
         if isinstance(head, Step) or len(self.pending) > 1:
             self.pending.popleft()
-        return step, [_perform(action, request) for action in step.actions]
+        return step, _parts(step, request)
 
 
-def _perform(action: str | Call | Search | Use, request: Request) -> Part:
-    if isinstance(action, str):
+def _missing(step: Step, request: Request) -> list[Use]:
+    return [action for action in step.actions if isinstance(action, Use) and not _route(action, request)]
+
+
+def _parts(step: Step, request: Request) -> list[Part]:
+    """The step's actions, or the searches that must come first."""
+    missing = _missing(step, request)
+    for goal in missing:
+        if goal.query in request.searched:
+            raise ScriptError(f"A search for {goal.query!r} did not load {goal.name}: {request.visible}")
+    if missing:
+        return [_search(goal.query, request) for goal in missing]
+    return [_perform(action, request) for action in step.actions]
+
+
+def _perform(action: Action, request: Request) -> Part:
+    if isinstance(action, Compaction | Fallback | WebSearch) and request.api != "claude":
+        raise ScriptError(f"Only Claude can play {action}")
+    if isinstance(action, WebSearch) and "web_search" not in request.shown:
+        raise ScriptError(f"The script searches the web, but the model sees only {request.visible}")
+    if isinstance(action, Compaction):
+        request.forget_loads()
+        request.messages = []
+    if isinstance(action, str | Compaction | Fallback | WebSearch):
         return action
     if isinstance(action, Search):
         return _search(action.query, request)
@@ -187,7 +254,8 @@ def _search(query: str, request: Request) -> Part:
         raise ScriptError(f"The script searches for {query!r}, but has no search tool: {request.visible}")
     if request.search_entry.get("execution") == "client":
         return Search(query)
-    found = _most_shared_words(query, request.deferred.values())
+    offered = [tool for name, tool in request.deferred.items() if name not in request.withdrawn]
+    found = _most_shared_words(query, offered)
     request.shown.update({tool.name: tool for tool in found})
     request.searched.append(query)
     return HostedSearch(query, found)

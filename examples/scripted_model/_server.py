@@ -10,6 +10,7 @@ from typing import Protocol, Self
 from . import _transport
 from ._chat import Chat
 from ._claude import Claude
+from ._options import Options
 from ._request import Api, Json, Refusal, Request, require
 from ._responses import Responses
 from ._script import Policy, Reply, Script, Step
@@ -39,8 +40,9 @@ class ScriptedModel:
         self._script = Script(steps)
 
     def reset(self) -> None:
-        """Forget the script, the record and every conversation."""
+        """Forget the script, the options, the record and every conversation."""
         self.script()
+        self.options = Options()
         self.requests: list[Request] = []
         self.faults: list[Exception] = []
         self.dialects: dict[Api, Dialect] = {"claude": Claude(), "responses": Responses(), "chat": Chat()}
@@ -80,6 +82,7 @@ class ScriptedModel:
         dialect = self.dialects[request.api]
         with self._lock:
             self.requests.append(request)
+            request.options = self.options
             try:
                 require(request.model, "model: Field required")
                 dialect.read(request)

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from ._request import Json, Request, new_id, require
+from ._request import Json, Request, new_id, require, since_compaction
 
 THOUGHT = "Let me work out which tool this needs."
 
@@ -19,9 +19,11 @@ class Signatures:
     def __init__(self) -> None:
         self._contexts: dict[str, _Context] = {}
 
-    def new_block(self, request: Request) -> Json:
+    def new_block(self, request: Request, written: list[Json]) -> Json:
+        """`written` is what comes before it in its own reply."""
         signature = new_id("sig_")
-        self._contexts[signature] = _Context(_prefix(request, _flatten(request.messages)), _deferred(request))
+        history = _flatten([*request.messages, {"role": "assistant", "content": written}])
+        self._contexts[signature] = _Context(_prefix(request, history), _deferred(request))
         return {"type": "thinking", "thinking": THOUGHT, "signature": signature}
 
     def check(self, request: Request, *, bound: bool) -> None:
@@ -55,7 +57,8 @@ def _deferred(request: Request) -> frozenset[int]:
 
 
 def _flatten(messages: list[Json]) -> list[tuple[str, Json]]:
-    return [(message["role"], _plain(block)) for message in messages for block in blocks(message["content"])]
+    read = since_compaction(messages)
+    return [(message["role"], _plain(block)) for message in read for block in blocks(message.get("content"))]
 
 
 def _plain(block: Json) -> Json:

@@ -31,22 +31,22 @@ def parse(target: str, headers: dict[str, str], body: Json) -> Request | None:
 
 
 def token_count(request: Request) -> Json:
-    return {"inputTokens" if _is_bedrock(request) else "input_tokens": request.input_tokens}
+    return {"inputTokens" if is_bedrock(request) else "input_tokens": request.input_tokens}
 
 
 def stream_type(request: Request) -> str:
-    return "application/vnd.amazon.eventstream" if _is_bedrock(request) else "text/event-stream"
+    return "application/vnd.amazon.eventstream" if is_bedrock(request) else "text/event-stream"
 
 
 def frame(request: Request, event: Json) -> bytes:
     data = json.dumps(event)
-    if _is_bedrock(request):
+    if is_bedrock(request):
         return _aws_frame(json.dumps({"bytes": base64.b64encode(data.encode()).decode()}).encode())
     name = "" if request.api == "chat" else f"event: {event.get('type', 'error')}\n"
     return f"{name}data: {data}\n\n".encode()
 
 
-def _is_bedrock(request: Request) -> bool:
+def is_bedrock(request: Request) -> bool:
     return request.path.startswith("/model/")
 
 

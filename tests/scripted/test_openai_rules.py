@@ -3,7 +3,7 @@
 import openai
 import pytest
 
-from scripted_model import call, use
+from scripted_model import call, choices, parallel, say, use
 
 OBJECT = {"type": "object", "properties": {"query": {"type": "string"}}}
 HI = {"role": "user", "content": "hi"}
@@ -122,3 +122,61 @@ def test_a_replayed_call_needs_its_reasoning(model, ask):
 def test_an_unstored_response_cannot_be_continued(ask):
     with pytest.raises(openai.BadRequestError, match="Previous response with id"):
         ask(previous_response_id=ask(store=False).id)
+
+
+def with_field(schema):
+    return {"type": "object", "properties": {"field": schema}}
+
+
+@pytest.mark.parametrize(
+    ("name", "tool", "message"),
+    [
+        ("gpt-4.1", chat_function("a", parameters={"type": "object"}), "missing properties"),
+        ("gpt-4.1", chat_function("a", parameters=with_field({"type": "array"})), "missing items"),
+        ("gpt-4.1", chat_function("a", parameters=with_field({"pattern": r"\p{L}"})), "not a 'regex'"),
+        ("gpt-4.1", chat_function("a", parameters=with_field({"type": "float"})), "not a type"),
+        ("gpt-4.1", chat_function("a", description="a" * (2**20 + 1)), "string too long"),
+        ("gemini-3-pro", chat_function("2fa"), "Must start with a letter"),
+        ("gemini-3-pro", chat_function("a", parameters=with_field({"const": 1})), "Unknown name"),
+        ("gemini-3-pro", chat_function("a", parameters=with_field({"type": ["string"]})), "start list"),
+        ("gemini-3-pro", chat_function("a", parameters=OBJECT | {"required": ["b"]}), "not defined"),
+    ],
+)
+def test_refused_definitions(model, client, name, tool, message):
+    with pytest.raises(openai.BadRequestError, match=message):
+        client.chat.completions.create(model=name, messages=[HI], tools=[tool])
+
+
+def test_a_plain_server_skips_what_it_does_not_know(model, ask):
+    model.options.functions_only = True
+    ask(model="qwen3", tools=[HOSTED, SHOP, function("a", defer_loading=True)], input=[HI, ADDITION])
+    assert (model.requests[0].visible, model.requests[0].search_entry) == (["a"], None)
+
+
+def test_an_output_needs_no_call_id(ask):
+    assert ask(input=[HI, {"type": "function_call_output", "output": "ok"}]).status == "completed"
+
+
+def test_calls_streamed_as_some_other_servers_do(model, client):
+    options = model.options
+    options.omits_call_index = options.repeats_call_name = options.finishes_calls_with_stop = True
+    model.script(parallel(call("a"), call("b")))
+    tools = [chat_function("a"), chat_function("b")]
+    stream = client.chat.completions.create(model="m", messages=[HI], tools=tools, stream=True)
+    pieces = [chunk.choices[0] for chunk in stream]
+    calls = [(one.index, one.function.name) for piece in pieces for one in piece.delta.tool_calls or []]
+    assert (calls, pieces[-1].finish_reason) == ([(None, "a")] * 3 + [(None, "b")] * 3, "stop")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_several_choices(model, client, stream):
+    model.script(choices(call("a"), say("No need.")))
+    options = {"model": "m", "messages": [HI], "tools": [chat_function("a")], "n": 3}
+    if stream:
+        with client.chat.completions.stream(**options, stream_options={"include_usage": True}) as events:
+            completion = events.get_final_completion()
+    else:
+        completion = client.chat.completions.create(**options)
+    first, second, third = (choice.message for choice in completion.choices)
+    assert (second.content, completion.usage.completion_tokens) == ("No need.", 30)
+    assert first.tool_calls[0].id != third.tool_calls[0].id
