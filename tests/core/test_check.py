@@ -78,6 +78,13 @@ def test_faults_in_definitions_fail_only_a_strict_check(check):
     assert check(tools, "--strict").code == 1
 
 
+def test_a_schema_without_properties_fails_a_strict_check(check):
+    outcome = check(
+        [{"name": "get_time", "description": "Tell the hour.", "parameters": {"type": "object"}}], "--strict"
+    )
+    assert (outcome.code, "without 'properties'" in outcome.out) == (1, True)
+
+
 def test_many_findings_make_a_short_report(check):
     tools = [{"name": f"bad.name{n}\x1b[2J", "source": f"source{n % 30}"} for n in range(300)]
     brief, full = check(tools).out, check(tools, "--all").out
