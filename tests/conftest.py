@@ -1,3 +1,4 @@
+import logging
 import os
 import signal
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.cli import run_cli
+from toolrank import _log
 
 pytest_plugins = ["support.models"]
 
@@ -28,6 +30,21 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TOOLRANK_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _no_failure_is_survived_unasked(request):
+    """toolrank logs a bug of its own and carries on. A test that expects such a line takes `caplog`."""
+    survived = []
+    handler = logging.Handler()
+    handler.emit = lambda record: survived.extend([record] if record.funcName == "log_once" else [])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_log, "_warned_at", {})
+        _log.logger.addHandler(handler)
+        yield
+        _log.logger.removeHandler(handler)
+    if survived and "caplog" not in request.fixturenames:
+        raise AssertionError(survived[0].getMessage()) from survived[0].exc_info[1]
 
 
 @pytest.fixture(scope="session")

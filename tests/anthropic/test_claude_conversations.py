@@ -6,7 +6,6 @@ from toolrank_anthropic import with_tool_search
 
 
 class Route(ConversationSuite):
-    can_search = True
     chat = Chat
     asked = None
     model_name = OPUS
@@ -24,7 +23,11 @@ class TestNative(Route):
 
 
 class TestNativeStreamedWithoutToolAdditions(Route):
-    loading, model_name, thinks, streams = "native", "claude-sonnet-5-5", True, True
+    loading, model_name, thinks, streams = "native", "claude-sonnet-5", True, True
+
+
+class TestNativeWithoutToolAdditionsOrThinking(Route):
+    loading, model_name = "native", "claude-sonnet-4-5"
 
 
 class TestNativeThread(Route):
@@ -35,8 +38,12 @@ class TestDispatchStreamed(Route):
     loading, asked, thinks, streams = "dispatch", "dispatch", True, True
 
 
-class TestOldModelBinds(Route):
-    loading, model_name = "bind", "claude-3-7-sonnet-latest"
+class TestOldModel(Route):
+    model_name = "claude-3-7-sonnet-latest"
+
+
+class TestOldModelBinds(TestOldModel):
+    loading = asked = "bind"
 
 
 class TestOldModelThreadStreamedDispatches(Route):

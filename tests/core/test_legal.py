@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from toolrank import Tool, ToolrankWarning
 from toolrank._legal import refusals, repair
-from toolrank.adapter import Roster, claude_adds_tools, claude_defers, openai_defers
+from toolrank._planner.models import claude_adds_tools, claude_defers, openai_defers
+from toolrank.adapter import Roster
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 words = st.text("ab_.[]$é ", min_size=1, max_size=4).filter(str.strip)

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from toolrank.adapter import Emit, adrive, aiterate, blocking, drive, iterate
+from toolrank._steps import Emit, adrive, aiterate, blocking, drive, iterate
 
 
 def protocol(log):

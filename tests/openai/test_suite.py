@@ -42,7 +42,7 @@ class Route(ConversationSuite):
 
 
 class TestResponsesNative(Route):
-    loading, model_name, can_search, replays = "native", "gpt-5.4", True, True
+    loading, model_name, replays = "native", "gpt-5.4", True
     define = staticmethod(functions)
 
     def request(self, client, **fields):
@@ -67,8 +67,12 @@ class TestResponsesNative(Route):
         return send
 
 
-class TestResponsesBind(TestResponsesNative):
-    loading, model_name = "bind", "gpt-4.1"
+class TestResponsesOtherModel(TestResponsesNative):
+    loading, model_name = "dispatch", "gpt-4.1"
+
+
+class TestResponsesBind(TestResponsesOtherModel):
+    loading = chosen = "bind"
 
 
 class TestResponsesDispatch(TestResponsesBind):
@@ -109,7 +113,7 @@ class TestStoredDispatchStreamed(Streamed, TestResponsesDispatch):
     replays = False
 
 
-class TestChatBind(Route):
+class TestChat(Route):
     define = staticmethod(chat_functions)
 
     def request(self, client, **fields):
@@ -131,11 +135,15 @@ class TestChatBind(Route):
         return send
 
 
-class TestChatDispatch(TestChatBind):
+class TestChatBind(TestChat):
+    loading = chosen = "bind"
+
+
+class TestChatDispatch(TestChat):
     loading = chosen = "dispatch"
 
 
-class TestChatDispatchStreamed(TestChatDispatch):
+class TestChatStreamed(TestChat):
     def request(self, client, **fields):
         with client.chat.completions.stream(**fields) as stream:
             return stream.get_final_completion()

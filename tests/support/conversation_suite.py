@@ -11,11 +11,12 @@ import re
 import threading
 from contextlib import contextmanager
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
-from scripted_model import call, say, search, use
+from scripted_model import call, parallel, say, search, use
 from toolrank import EncoderError, Retriever, Tool, ToolrankWarning, load_tools
 
 REFUND = "Refund the payment that this customer made"
@@ -38,6 +39,12 @@ def offered(request):
     described = re.findall(r'\{\\*"name\\*":\\*"([\w-]+)\\*",\\*"description', request.text)
     names = dict.fromkeys([*request.visible, *described])
     return [name for name in names if name not in ("search_tools", "call_tool") and "tool_search" not in name]
+
+
+def searches(request):
+    """Whether the model's reply to this request has a search in it."""
+    reply = {key: request.reply.get(key) for key in ("content", "output", "choices", "candidates")}
+    return bool(re.search(r'"name": "search_tools"|"type": "tool_search_call"', json.dumps(reply)))
 
 
 @contextmanager
@@ -72,18 +79,26 @@ class DownRetriever:
 
 
 class ConversationSuite:
-    loading = "bind"
+    loading = "dispatch"
     """How tools reach the model on this route."""
-    can_search = False
+    can_search = True
     """The model has a search tool that toolrank answers."""
     can_force = True
     """The route has `tool_choice`."""
+    sees_calls = True
+    """The adapter sees the model's calls and their results."""
 
     def __init_subclass__(cls):
         """Leave out the tests of what a route does not have."""
         for name, applies in [
             ("test_the_tool_that_tool_choice_names_is_there", cls.can_force),
             ("test_a_search_that_finds_nothing_says_so", cls.can_search),
+            ("test_a_search_reaches_any_tool_and_it_stays", cls.can_search),
+            ("test_the_search_tool_says_what_there_is", cls.can_search),
+            ("test_a_search_beside_a_real_call_loses_neither", cls.can_search),
+            ("test_a_tool_that_a_result_names_is_loaded", cls.sees_calls),
+            ("test_a_refused_tool_is_neither_shown_nor_run", cls.sees_calls),
+            ("test_the_access_filter_holds_on_a_short_list_too", cls.sees_calls),
         ]:
             if name not in vars(cls):
                 setattr(cls, name, getattr(ConversationSuite, name) if applies else None)
@@ -101,7 +116,7 @@ class ConversationSuite:
     @pytest.fixture(autouse=True)
     def _setting(self, model, tmp_path, monkeypatch):
         monkeypatch.setenv("TOOLRANK_CACHE_DIR", str(tmp_path))
-        self.model, self.ran = model, []
+        self.model, self.ran, self.results = model, [], {}
         yield
         assert [request.refusal for request in model.requests if request.refusal] == []
 
@@ -110,7 +125,7 @@ class ConversationSuite:
             self.ran.append((name, arguments))
             if arguments.get("payment_id") == "unknown":
                 raise ValueError("no such payment")
-            return "ok"
+            return self.results.get(name, "ok")
 
         options.setdefault("retriever", Retriever(mode="keyword"))
         return self.agent(self.model, list(catalogue() if tools is None else tools), run, **options)
@@ -168,17 +183,80 @@ class ConversationSuite:
             self.model.script(*([use(*wanted, query=text)] if wanted else []), say("Done."))
             send(text)
         assert len(self.ran) == 6
-        for before, after in zip(self.model.requests, self.model.requests[1:], strict=False):
+        for before, after in pairwise(self.model.requests):
             assert json.dumps(after.tools[: len(before.tools)]) == json.dumps(before.tools)
-            if self.loading != "bind":
-                assert len(after.tools) == len(before.tools)
-                assert after.messages[: len(before.messages)] == before.messages
+            assert set(offered(before)) <= set(offered(after))
+            assert self.loading == "bind" or len(after.tools) == len(before.tools)
+        # History need not keep a hidden round, so the request that answers one may be a side branch.
+        rounds = pairwise([None, *self.model.requests])
+        kept = [after for before, after in rounds if not (before and searches(before))]
+        for before, after in pairwise(kept) if self.loading != "bind" else ():
+            assert after.messages[: len(before.messages)] == before.messages
 
     def test_pinned_tools_are_always_there(self):
         send = self.open(pinned=["delete_file"])
         send(REFUND)
         send(EMAIL)
         assert all("delete_file" in offered(request) for request in self.model.requests)
+
+    def test_pins_can_be_patterns_and_one_that_matches_nothing_warns_once(self):
+        self.model.script(use(*REFUND_CALL), say("Refunded."))
+        with pytest.warns(ToolrankWarning) as warned:
+            self.open(pinned=["*_parcel", "delete_fiel"])(REFUND)
+        assert all("track_parcel" in offered(request) for request in self.model.requests)
+        (warning,) = [str(one.message) for one in warned if one.category is ToolrankWarning]
+        assert "'delete_fiel', which matches no tool. Did you mean delete_file?" in warning
+
+    def test_a_frameworks_own_tools_are_never_hidden(self):
+        names = ["final_result", "transfer_to_zoologist", "write_todos"]
+        self.open([*catalogue(), *(Tool(name, "Xylophone") for name in names)])(REFUND)
+        assert set(names) <= set(offered(self.model.requests[0]))
+
+    def test_a_search_reaches_any_tool_and_it_stays(self):
+        self.model.script(use(*PARCEL_CALL, query=PARCEL), say("Tomorrow."), use(*PARCEL_CALL), say("Still."))
+        send = self.open()
+        send(REFUND)
+        send("thanks, try again")
+        assert self.ran == [PARCEL_CALL] * 2
+        assert sum(map(searches, self.model.requests)) == 1
+
+    def test_a_search_beside_a_real_call_loses_neither(self):
+        self.model.script(parallel(search(PARCEL), use(*REFUND_CALL)), use(*PARCEL_CALL), say("Done."))
+        self.open()(REFUND)
+        assert self.ran == [REFUND_CALL, PARCEL_CALL]
+        assert len(self.model.requests) == 3
+
+    def test_the_search_tool_says_what_there_is(self):
+        self.open(catalogue()[:150])(REFUND)
+        told = json.dumps([tool for tool in self.model.requests[0].tools if not tool.get("defer_loading")])
+        assert all(tool.name in told + self.model.requests[0].text for tool in catalogue()[:150])
+
+    def test_a_tool_that_a_result_names_is_loaded(self):
+        self.results["create_refund"] = "Refunded. Now see where it is (use track_parcel), not delete_file."
+        self.model.script(use(*REFUND_CALL), use(*PARCEL_CALL), say("Done."))
+        self.open(allow=lambda tool: tool.name != "delete_file")(REFUND)
+        assert self.ran == [REFUND_CALL, PARCEL_CALL]
+        assert len(self.model.requests) == 3
+        assert "delete_file" not in offered(self.model.requests[-1])
+
+    def test_a_tool_that_a_shown_tools_description_names_is_loaded(self):
+        aim = Tool("aim_telescope", "Aim the telescope at a star. Call track_parcel first.")
+        self.open([*catalogue(), aim], k=1)("Aim the telescope")
+        assert set(offered(self.model.requests[0])) == {"aim_telescope", "track_parcel"}
+
+    def test_a_refused_tool_is_neither_shown_nor_run(self):
+        self.model.script(call(*REFUND_CALL, unseen=True), say("I may not."))
+        self.open(allow=lambda tool: tool.name != "create_refund", pinned=["create_refund"])(REFUND)
+        assert "create_refund" not in json.dumps(self.model.requests[0].body)
+        assert self.ran == []
+        assert "not permitted" in self.model.requests[-1].text
+
+    def test_the_access_filter_holds_on_a_short_list_too(self):
+        tools = [tool for tool in catalogue() if tool.name in ("create_refund", "track_parcel")]
+        self.model.script(call(*REFUND_CALL, unseen=True), call(*PARCEL_CALL), say("Done."))
+        self.open(tools, allow=lambda tool: tool.name != "create_refund")(REFUND)
+        assert offered(self.model.requests[0]) == ["track_parcel"]
+        assert self.ran == [PARCEL_CALL]
 
     def test_k_sets_the_size_of_the_preload(self):
         self.open(k=2, pinned=["delete_file"])(REFUND)
@@ -241,7 +319,7 @@ class ConversationSuite:
         assert len(offered(self.model.requests[0])) <= 20
         assert "the encoder is down" in caplog.text
 
-    def test_selections_are_observable_and_the_callback_cannot_fail_a_request(self):
+    def test_selections_are_observable_and_the_callback_cannot_fail_a_request(self, caplog):
         seen = []
 
         def on_select(selection):
@@ -254,6 +332,7 @@ class ConversationSuite:
         assert {tool.name for tool in selection.tools} == set(offered(self.model.requests[0]))
         assert selection.tokens_saved > sum(tool.tokens for tool in selection.tools) > 0
         assert selection.seconds > 0
+        assert "a broken dashboard" in caplog.text
 
     def test_shadow_mode_changes_nothing_and_reports_what_it_would_hide(self):
         wanted = {"create_refund", "track_parcel"}

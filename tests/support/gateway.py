@@ -3,7 +3,8 @@
 import json
 
 from support.conversation_suite import ConversationSuite, unchanged
-from toolrank.adapter import chat_function, responses_function
+from toolrank._dialects.chat import chat_function
+from toolrank._dialects.responses import responses_function
 
 
 def definition(tool):

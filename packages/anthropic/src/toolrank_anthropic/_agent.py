@@ -5,9 +5,9 @@ from typing import Any
 
 from toolrank import AgentEvent, AgentResult
 from toolrank.adapter import Json
-from toolrank.adapter.agent import Agent, ClaudeApi, Prompt, Session, Tools
+from toolrank.adapter.agent import Prompt, Session, Tools
 from toolrank_anthropic._middleware import unwrap
-from toolrank_anthropic._wire import with_betas
+from toolrank_anthropic._wire import platform_betas, with_betas
 
 # The API has no default, and the SDK refuses more than this from some models unless it is streamed.
 _MAX_TOKENS = 8192
@@ -45,10 +45,9 @@ def astream_agent(
 
 def _session(client: Any, toolbox: Tools, prompt: Prompt, **options: Any) -> Session:
     bare, inherited = unwrap(client)
-    agent = Agent(ClaudeApi(), toolbox, prompt, **{"max_tokens": _MAX_TOKENS, **inherited, **options})
 
     def create(body: Json, betas: Sequence[str]) -> Any:
-        if betas:
+        if betas := [*betas, *platform_betas(bare, body)]:
             # A request's header replaces the client's, and the one that the SDK makes from `betas`.
             default = {
                 name: value
@@ -59,4 +58,6 @@ def _session(client: Any, toolbox: Tools, prompt: Prompt, **options: Any) -> Ses
             body = {**body, "extra_headers": with_betas(headers, [*(body.get("betas") or ()), *betas])}
         return (bare.beta if "betas" in body else bare).messages.create(**body)
 
-    return Session(agent, bare, create)
+    return Session(
+        "claude", bare, create, toolbox, prompt, {"max_tokens": _MAX_TOKENS, **inherited, **options}
+    )

@@ -6,10 +6,10 @@ from typing import Any, TypeVar, Unpack
 from anthropic import APIRequest, APIResponse, AsyncAPIResponse, AsyncCallNext, CallNext, Middleware
 
 from toolrank import UsageError
-from toolrank.adapter import Options, Selector
-from toolrank.adapter.claude import ClaudeExchange
+from toolrank.adapter.wire import Exchange, Route, open_exchange
+from toolrank.extend import Options, Planner
 from toolrank_anthropic._rounds import AsyncRounds, SyncRounds
-from toolrank_anthropic._wire import rewritten, thread_not_found
+from toolrank_anthropic._wire import platform_betas, rewritten, thread_not_found
 
 Client = TypeVar("Client")
 
@@ -24,7 +24,7 @@ def with_tool_search(client: Client, **options: Unpack[Options]) -> Client:
     preloaded. `client` is left as it was, and the two share their connections.
     """
     bare, _ = unwrap(client)
-    wrapped: Client = bare.with_options(middleware=[*bare.middleware, _ToolSearch(Selector(**options))])
+    wrapped: Client = bare.with_options(middleware=[*bare.middleware, _ToolSearch(Planner(**options), bare)])
     return wrapped
 
 
@@ -37,13 +37,13 @@ def unwrap(client: Any) -> tuple[Any, Options]:
     for ours in client.middleware:
         if isinstance(ours, _ToolSearch):
             others = [one for one in client.middleware if one is not ours]
-            return client.with_options(middleware=others), ours.selector.options
+            return client.with_options(middleware=others), ours.planner.options
     return client, {}
 
 
 class _ToolSearch(Middleware):
-    def __init__(self, selector: Selector) -> None:
-        self.selector = selector
+    def __init__(self, planner: Planner, client: object) -> None:
+        self.planner, self._client = planner, client
 
     def handle(self, request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
         if not _is_for_messages(request):
@@ -63,11 +63,12 @@ class _ToolSearch(Middleware):
             return response
         return await AsyncRounds(self, request, exchange, response).merged()
 
-    def _exchange(self, request: APIRequest) -> ClaudeExchange:
+    def _exchange(self, request: APIRequest) -> Exchange:
         body: Any = request.json
-        exchange = ClaudeExchange(self.selector, body, observed=request.path == _MESSAGES)
+        exchange = open_exchange("claude", self.planner, body, Route(observed=request.path == _MESSAGES))
         if exchange.lost_thread:
             raise thread_not_found(request)
+        exchange.betas += tuple(platform_betas(self._client, exchange.body))
         return exchange
 
 

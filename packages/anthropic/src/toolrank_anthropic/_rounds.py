@@ -2,15 +2,24 @@
 
 import json
 from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing, closing
+from contextlib import aclosing, closing, contextmanager
 from typing import Any
 
 import httpx2
-from anthropic import APIRequest, APIResponse, AsyncAPIResponse, AsyncStream, Middleware, Stream
+from anthropic import (
+    AnthropicError,
+    APIRequest,
+    APIResponse,
+    AsyncAPIResponse,
+    AsyncStream,
+    Middleware,
+    Stream,
+)
+from anthropic._base_client import errors_not_to_retry
 from anthropic._constants import RAW_RESPONSE_HEADER
 
-from toolrank.adapter import adrive, aiterate, drive, iterate
-from toolrank.adapter.claude import ClaudeExchange, Receive, Send
+from toolrank.adapter import adrive, drive
+from toolrank.adapter.wire import Exchange, Send, aiterate, iterate
 from toolrank_anthropic._wire import encode_event, rewritten, with_content
 
 
@@ -24,10 +33,20 @@ class _Relay(Middleware):
         return await call_next(request)
 
 
+@contextmanager
+def _retried_already() -> Iterator[None]:
+    """A later round has had its retries. The SDK would take its error for the first's, and start again."""
+    try:
+        yield
+    except AnthropicError as error:
+        errors_not_to_retry[id(error)] = error
+        raise
+
+
 class _Rounds:
     """Starts from the first round's `response`. For a streamed request, it is the merged reply's body."""
 
-    def __init__(self, caller: Middleware, request: APIRequest, exchange: ClaudeExchange, response: Any):
+    def __init__(self, caller: Middleware, request: APIRequest, exchange: Exchange, response: Any):
         self._caller, self._request, self._exchange, self._response = caller, request, exchange, response
         self._client = response._client
         self._events: Any = None
@@ -58,7 +77,7 @@ class _Rounds:
 class SyncRounds(_Rounds, httpx2.SyncByteStream):
     def merged(self) -> APIResponse[Any]:
         streams = self._request.stream
-        content = self if streams else json.dumps(drive(self._exchange.message(), self._perform)).encode()
+        content = self if streams else json.dumps(drive(self._exchange.reply(), self._perform)).encode()
         response: APIResponse[Any] = self._respond(content)
         return response
 
@@ -69,9 +88,10 @@ class SyncRounds(_Rounds, httpx2.SyncByteStream):
     def close(self) -> None:
         self._response.close()
 
-    def _perform(self, effect: Send | Receive) -> Any:
+    def _perform(self, effect: object) -> Any:
         if isinstance(effect, Send):
-            self._response = self._send(effect)
+            with _retried_already():
+                self._response = self._send(effect)
             return None
         if not self._request.stream:
             return self._response.json()
@@ -84,7 +104,7 @@ class AsyncRounds(_Rounds, httpx2.AsyncByteStream):
     async def merged(self) -> AsyncAPIResponse[Any]:
         content: bytes | AsyncRounds = self
         if not self._request.stream:
-            content = json.dumps(await adrive(self._exchange.message(), self._perform)).encode()
+            content = json.dumps(await adrive(self._exchange.reply(), self._perform)).encode()
         response: AsyncAPIResponse[Any] = self._respond(content)
         return response
 
@@ -96,9 +116,10 @@ class AsyncRounds(_Rounds, httpx2.AsyncByteStream):
     async def aclose(self) -> None:
         await self._response.close()
 
-    async def _perform(self, effect: Send | Receive) -> Any:
+    async def _perform(self, effect: object) -> Any:
         if isinstance(effect, Send):
-            self._response = await self._send(effect)
+            with _retried_already():
+                self._response = await self._send(effect)
             return None
         if not self._request.stream:
             return await self._response.json()

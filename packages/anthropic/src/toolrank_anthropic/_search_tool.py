@@ -9,7 +9,8 @@ from anthropic.lib.tools import BetaAsyncBuiltinFunctionTool, BetaBuiltinFunctio
 from anthropic.types.beta import BetaToolParam
 
 from toolrank import Selection, Tool, UsageError
-from toolrank.adapter import Roster, Searcher, Selector, search_definition
+from toolrank.adapter import Roster
+from toolrank.extend import Planner, Searcher
 
 
 class _Search:
@@ -21,7 +22,7 @@ class _Search:
         k: int | None = None,
         on_select: Callable[[Selection], object] | None = None,
     ) -> None:
-        self._selector = Selector(retriever=retriever, k=k, on_select=on_select)
+        self._planner = Planner(retriever=retriever, k=k, on_select=on_select)
         functions = [fields for fields in map(_definition, tools) if "input_schema" in fields]
         deferred = [fields for fields in functions if fields.get("defer_loading")] or functions
         if not deferred:
@@ -30,14 +31,14 @@ class _Search:
         self._roster = Roster.of(
             [Tool(one["name"], one.get("description") or "", one["input_schema"]) for one in deferred], None
         )
-        self._selector.warm(self._roster)
+        self._planner.prepare(self._roster, wait=False)
 
     def to_dict(self) -> BetaToolParam:
         """The entry for a request's `tools`."""
-        return cast(BetaToolParam, search_definition(self._roster.coverage()))
+        return cast(BetaToolParam, self._roster.search_tool())
 
     def _answer(self, input: object) -> Any:
-        found = self._selector.search(self._roster, input)
+        found = self._planner.find(self._roster, input)
         if not found.note:
             return [{"type": "tool_reference", "tool_name": entry.tool.name} for entry in found.entries]
         # A result cannot hold both references and a warning, so poor matches are only named.

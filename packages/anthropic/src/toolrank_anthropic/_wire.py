@@ -7,9 +7,18 @@ from copy import copy
 from typing import Any
 
 import httpx2
-from anthropic import APIRequest, NotFoundError
+from anthropic import AnthropicBedrock, APIRequest, AsyncAnthropicBedrock, NotFoundError
 
 from toolrank.adapter import Json
+
+_BEDROCK_SEARCH_BETA = "tool-search-tool-2025-10-19"
+
+
+def platform_betas(client: object, body: Json) -> list[str]:
+    """Bedrock takes deferred tools only with a beta, which some other platforms refuse."""
+    is_bedrock = isinstance(client, AnthropicBedrock | AsyncAnthropicBedrock)
+    defers = is_bedrock and any(tool.get("defer_loading") for tool in body.get("tools") or ())
+    return [_BEDROCK_SEARCH_BETA] if defers else []
 
 
 def rewritten(request: APIRequest, body: Json, betas: Sequence[str]) -> APIRequest:

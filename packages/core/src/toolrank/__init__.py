@@ -27,9 +27,9 @@ if TYPE_CHECKING:
     from toolrank._encoders.protocol import Encoder
     from toolrank._encoders.remote import RemoteEncoder
     from toolrank._encoders.sentence_transformer import SentenceTransformerEncoder
+    from toolrank._planner.selection import Selection
     from toolrank._ranking.reranker import Reranker
     from toolrank._retriever import Retriever
-    from toolrank._selection.report import Selection
     from toolrank._sources.files import load_tools
 
 # Imported on first use, so that `import toolrank` costs nothing worth noticing.
@@ -43,7 +43,7 @@ _LAZY = {
     "RemoteRetriever": "_client",
     "Reranker": "_ranking.reranker",
     "Retriever": "_retriever",
-    "Selection": "_selection.report",
+    "Selection": "_planner.selection",
     "SentenceTransformerEncoder": "_encoders.sentence_transformer",
     "ToolCall": "_calls.results",
     "ToolResult": "_calls.results",

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from toolrank._errors import RemoteError, UsageError
 from toolrank._forks import reset_now_and_after_fork
 from toolrank._hits import Hit, Hits
+from toolrank._log import log_once
 from toolrank._memo import Memo
 from toolrank._searcher import Searcher, SearchOptions, check_search
-from toolrank._selection.report import log_once
 from toolrank._sources.shapes import as_tool
 from toolrank._tool import Tool, canonical_json
 

@@ -28,6 +28,9 @@ class Ledger(Protocol):
     def record(self, key: bytes, value: bytes, ttl_seconds: float) -> bytes:
         """Write unless a live entry exists; return the one that stands, and renew its expiry."""
 
+    def overwrite(self, entries: Mapping[bytes, bytes], ttl_seconds: float) -> None:
+        """Write all of these at once, in place of what their keys held."""
+
 
 @dataclass(frozen=True, slots=True)
 class Example:

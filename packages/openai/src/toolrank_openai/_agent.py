@@ -6,7 +6,7 @@ from typing import Any
 from openai import AsyncOpenAI, OpenAI
 
 from toolrank import AgentEvent, AgentResult, UsageError
-from toolrank.adapter.agent import Agent, ChatApi, Prompt, ResponsesApi, Session, Tools
+from toolrank.adapter.agent import Prompt, Session, Tools
 from toolrank_openai._client import unwrap
 
 
@@ -47,8 +47,7 @@ def _session(
     if api not in ("responses", "chat"):
         raise UsageError(f"api must be 'responses' or 'chat', not {api!r:.80}")
     bare, inherited = unwrap(client)
-    translation, endpoint = (
-        (ChatApi(), bare.chat.completions) if api == "chat" else (ResponsesApi(), bare.responses)
+    endpoint = bare.chat.completions if api == "chat" else bare.responses
+    return Session(
+        api, bare, lambda body, _: endpoint.create(**body), toolbox, prompt, {**inherited, **options}
     )
-    agent = Agent(translation, toolbox, prompt, **{**inherited, **options})
-    return Session(agent, bare, lambda body, _: endpoint.create(**body))

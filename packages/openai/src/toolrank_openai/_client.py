@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 import openai
 
 from toolrank import UsageError
-from toolrank.adapter import Json, Options, Selector, Steps, adrive, blocking, drive
-from toolrank.adapter.openai import ChatExchange, ResponsesExchange, Send
+from toolrank.adapter import Json, Steps, adrive, blocking, drive
+from toolrank.adapter.wire import Exchange, Route, Send, open_exchange
+from toolrank.extend import Options, Planner
 from toolrank_openai._wire import AsyncWire, Forward, SyncWire
 
 if TYPE_CHECKING:
@@ -20,22 +21,22 @@ if TYPE_CHECKING:
 
 Client = TypeVar("Client", bound=openai.OpenAI | openai.AsyncOpenAI)
 
-_EXCHANGES: dict[str, Callable[[Selector, Json], ChatExchange | ResponsesExchange]] = {
-    "/chat/completions": ChatExchange,
-    "/responses": ResponsesExchange,
-    "/responses/compact": partial(ResponsesExchange, observed=False),
-    "/responses/input_tokens": partial(ResponsesExchange, observed=False),
+_EXCHANGES: dict[str, Callable[[Planner, Json], Exchange]] = {
+    "/chat/completions": partial(open_exchange, "chat"),
+    "/responses": partial(open_exchange, "responses"),
+    "/responses/compact": partial(open_exchange, "responses", route=Route(observed=False)),
+    "/responses/input_tokens": partial(open_exchange, "responses", route=Route(observed=False)),
 }
 
 
 def with_tool_search(client: Client, **options: Unpack[Options]) -> Client:
     """A copy of `client` that shows the model only the tools it needs, and answers its tool searches.
 
-    The options are `retriever`, `loading`, `k`, `pinned`, `shadow`, `on_select` and `learn`. The copy
-    shares the client's connections, and `client` itself is not changed.
+    The options are those of every toolrank adapter. The copy shares the client's connections, and
+    `client` itself is not changed.
     """
     bare, _ = unwrap(client)
-    return cast(Client, _copy(bare, Selector(**options)))
+    return cast(Client, _copy(bare, Planner(**options)))
 
 
 def unwrap(client: Any) -> tuple[Any, Options]:
@@ -43,11 +44,11 @@ def unwrap(client: Any) -> tuple[Any, Options]:
     if not isinstance(client, openai.OpenAI | openai.AsyncOpenAI):
         raise UsageError(f"toolrank takes an OpenAI or AsyncOpenAI client, not {client!r:.80}")
     original: Any = client
-    selector = vars(original).get("_toolrank_selector")
-    return (type(original).copy(original), selector.options) if selector else (original, {})
+    planner = vars(original).get("_toolrank_planner")
+    return (type(original).copy(original), planner.options) if planner else (original, {})
 
 
-def _copy(original: Any, selector: Selector, /, **changes: Any) -> Any:
+def _copy(original: Any, planner: Planner, /, **changes: Any) -> Any:
     # Methods are taken from the class, so that wrapping twice replaces the options instead of stacking them.
     client = type(original).copy(original, **changes)
     plain_request = partial(type(client).request, client)
@@ -60,17 +61,15 @@ def _copy(original: Any, selector: Selector, /, **changes: Any) -> Any:
         wire = (AsyncWire if is_async else SyncWire)(
             client, partial(plain_request, cast_to, **streaming), options
         )
-        steps = _call(partial(begin, selector), wire, streams=streaming.get("stream", False))
+        steps = _call(partial(begin, planner), wire, streams=streaming.get("stream", False))
         return (adrive if is_async else drive)(steps, wire.perform)
 
-    client.request, client._toolrank_selector = request, selector
-    client.copy = client.with_options = partial(_copy, client, selector)
+    client.request, client._toolrank_planner = request, planner
+    client.copy = client.with_options = partial(_copy, client, planner)
     return client
 
 
-def _call(
-    begin: Callable[[Json], ChatExchange | ResponsesExchange], wire: SyncWire | AsyncWire, *, streams: bool
-) -> Steps[Any]:
+def _call(begin: Callable[[Json], Exchange], wire: SyncWire | AsyncWire, *, streams: bool) -> Steps[Any]:
     exchange = yield from blocking(begin, wire.body)
     if not exchange.reads_reply:
         return (yield Forward(exchange.body))

@@ -3,6 +3,7 @@
 So each round has the SDK's authentication, retries and errors, and the SDK parses what the caller gets.
 """
 
+import json
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from copy import copy
@@ -12,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import httpx2
 import openai
 
-from toolrank.adapter import Json, Steps, aiterate, iterate
-from toolrank.adapter.openai import Send, canonical_json
+from toolrank.adapter import Json, Steps
+from toolrank.adapter.wire import Send, aiterate, iterate
 
 if TYPE_CHECKING:
     from openai._models import FinalRequestOptions
@@ -46,7 +47,7 @@ class _Wire:
 
     def whole(self, body: Json) -> Any:
         if body is not self._received:
-            self._substitute(content=canonical_json(body))
+            self._substitute(content=json.dumps(body).encode())
             with suppress(RuntimeError):
                 self._reply.http_response.elapsed = self._http.elapsed
         return self._result()
@@ -137,4 +138,4 @@ class AsyncWire(_Wire, httpx2.AsyncByteStream):
 
 def _frame(event: Json) -> bytes:
     name = f"event: {event['type']}\n".encode() if "type" in event else b""
-    return name + b"data: " + canonical_json(event) + b"\n\n"
+    return name + b"data: " + json.dumps(event).encode() + b"\n\n"

@@ -7,15 +7,26 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from http import HTTPStatus
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 from toolrank import Hits, Retriever, Tool, ToolrankError, ToolResult, UsageError
-from toolrank.adapter.server import SearchOptions, SourceStatus, Upstreams, check_arguments, read_arguments
+from toolrank.adapter.server import (
+    Found,
+    SearchOptions,
+    SourceStatus,
+    Upstreams,
+    check_arguments,
+    read_arguments,
+)
+from toolrank.extend import Planner
 from toolrank_server._catalogue import Catalogue, View
 from toolrank_server._keys import OWNER, Key, Right
 from toolrank_server._metrics import Metrics
 from toolrank_server._usage import Usage
+
+T = TypeVar("T")
 
 # For this long after start-up, a request that could only fail waits for the servers that are starting.
 GRACE_SECONDS = 10.0
@@ -37,6 +48,7 @@ class Gateway:
         self._upstreams, self._retriever = upstreams, retriever
         self._catalogue = Catalogue(upstreams, retriever)
         self._usage = Usage(retriever, learn=learn)
+        self._planner = Planner(retriever=retriever)
         self._metrics = Metrics()
         # A search that waits for vectors can take minutes, and must hold up neither calls nor other searches.
         self._searchers = ThreadPoolExecutor(_SEARCH_THREADS, "toolrank-search")
@@ -90,20 +102,20 @@ class Gateway:
         self, key: Key, query: str, k: int | None, **options: Unpack[SearchOptions]
     ) -> tuple[Hits, View]:
         """Search the tools that the key may see or, with `tools`, the caller's own."""
-        require(key, "search")
-        wait = options.setdefault("wait", False)
-        options["caller"] = key.scope(options.get("caller", ""))
-        own_tools = options.get("tools") is not None
-        if not own_tools:
-            options["sources"] = key.narrow(options.get("sources"))
-            # Any tool is enough to answer with, unless the caller asked to wait.
-            await self._let_sources_start(key, until=lambda tool: not wait)
-        hits, view = await asyncio.get_running_loop().run_in_executor(
-            self._waiters if wait else self._searchers, self._search, key, query, k, options
-        )
-        if not own_tools:
-            self._usage.searched(options["caller"], query, hits)
-        return hits, view
+
+        def search(view: View) -> tuple[Hits, View]:
+            return self._rank(view, options, query, k), view
+
+        return await self._searching(key, options, search)
+
+    async def find(self, key: Key, arguments: dict[str, Any]) -> Found:
+        """Answer a model's search."""
+        options = SearchOptions()
+
+        def find(view: View) -> Found:
+            return self._planner.find(view.roster, arguments, ranking=partial(self._rank, view, options))
+
+        return await self._searching(key, options, find)
 
     async def call(
         self, key: Key, name: str, arguments: object, *, caller: str = "", read_only: bool = False
@@ -129,15 +141,29 @@ class Gateway:
             )
         await asyncio.to_thread(self._learn, key, query, names, caller, from_use)
 
-    def _search(self, key: Key, query: str, k: int | None, options: SearchOptions) -> tuple[Hits, View]:
+    async def _searching(self, key: Key, options: SearchOptions, search: Callable[[View], T]) -> T:
+        """Narrow `options` to what the key may see, and run a search in a thread."""
+        require(key, "search")
+        wait = options.setdefault("wait", False)
+        options["caller"] = key.scope(options.get("caller", ""))
+        if options.get("tools") is None:
+            options["sources"] = key.narrow(options.get("sources"))
+            # Any tool is enough to answer with, unless the caller asked to wait.
+            await self._let_sources_start(key, until=lambda tool: not wait)
+        threads = self._waiters if wait else self._searchers
+        return await asyncio.get_running_loop().run_in_executor(
+            threads, lambda: search(self._catalogue.view(key))
+        )
+
+    def _rank(self, view: View, options: SearchOptions, query: str, k: int | None) -> Hits:
         started = time.perf_counter()
-        view = self._catalogue.view(key)
         hits = self._retriever.search(query, k, **options)
         if options.get("tools") is None:
             # The retriever follows the store by itself, and may be a moment ahead or behind.
             hits = replace(hits, hits=tuple(hit for hit in hits if hit.tool.id in view.ids))
+            self._usage.searched(options["caller"], query, hits)
         self._metrics.searched(hits, time.perf_counter() - started)
-        return hits, view
+        return hits
 
     def _admit(self, key: Key, name: str, arguments: object, read_only: bool) -> tuple[Tool, dict[str, Any]]:
         try:

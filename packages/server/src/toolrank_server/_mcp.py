@@ -2,23 +2,14 @@
 
 import asyncio
 from importlib.metadata import version
-from textwrap import shorten
 from typing import Any
 
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 
 from toolrank import ToolrankError, ToolResult
-from toolrank.adapter import (
-    CALL_TOOL,
-    SEARCH_TOOL,
-    Found,
-    call_definition,
-    read_search,
-    search_definition,
-    unwrap_call,
-)
-from toolrank.adapter.server import SEARCH_RESULTS, as_mcp
+from toolrank.adapter import SEARCH_TOOL
+from toolrank.adapter.server import CALL_TOOL, as_mcp, call_definition, unwrap_call
 from toolrank_server._gateway import Gateway
 from toolrank_server._keys import OWNER, Key
 
@@ -34,7 +25,6 @@ _READ_DESCRIPTION = (
 )
 # Claude Code would otherwise hide these behind its own tool search.
 _ALWAYS_LOAD = {"anthropic/alwaysLoad": True}
-_MAX_COVERAGE_CHARACTERS = 600
 
 
 class McpFront:
@@ -56,16 +46,15 @@ class McpFront:
         key = _key(context)
         tools = []
         if "search" in key.rights:
-            tools.append(_tool(self._search_definition(key), read_only=True, open_world=False))
+            tools.append(_tool(await self._search_definition(key), read_only=True, open_world=False))
         if "call" in key.rights:
             reading = {**call_definition(), "name": READ_TOOL, "description": _READ_DESCRIPTION}
             tools += [_tool(call_definition(), read_only=False), _tool(reading, read_only=True)]
         return types.ListToolsResult(tools=tools)
 
-    def _search_definition(self, key: Key) -> dict[str, Any]:
-        # Sources are known before their servers answer, so the text is the same whenever a client lists.
-        sources = ", ".join(sorted(self._gateway.sources(key)))
-        definition = search_definition(shorten(sources, _MAX_COVERAGE_CHARACTERS, placeholder=" and more"))
+    async def _search_definition(self, key: Key) -> dict[str, Any]:
+        # A client may list once, before a slow server has answered.
+        definition = (await self._gateway.view(key)).roster.search_tool(self._gateway.sources(key))
         properties = definition["input_schema"]["properties"]
         properties["k"] = properties.pop("limit")
         return definition
@@ -93,12 +82,11 @@ class McpFront:
         return await self._gateway.call(key, *call, read_only=name == READ_TOOL)
 
     async def _search(self, key: Key, arguments: dict[str, Any]) -> ToolResult:
-        query, k = read_search({"limit": arguments.get("k"), **arguments})
-        if not query:
+        found = await self._gateway.find(key, {"limit": arguments.get("k"), **arguments})
+        if not found.query:
             return ToolResult.error(f'{SEARCH_TOOL} takes {{"query": "what the tool should do"}}.')
-        hits, view = await self._gateway.search(key, query, k or SEARCH_RESULTS)
-        found = Found.of(query, hits, view.roster).text(dispatch=True, hints=True)
-        return ToolResult.of(f"{found}\n\n{self._gateway.notice(key)}".strip())
+        text = found.text(dispatch=True, hints=True)
+        return ToolResult.of(f"{text}\n\n{self._gateway.notice(key)}".strip())
 
 
 def _key(context: ServerRequestContext[Any]) -> Key:

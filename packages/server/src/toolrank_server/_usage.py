@@ -15,22 +15,25 @@ _MAX_BACKLOG = 1_000
 
 
 class Usage:
-    """Writes in the background, so that a slow store holds up no call. Belongs to the event loop's thread."""
+    """Writes in the background, so that a slow store holds up no call."""
 
     def __init__(self, retriever: Retriever, *, learn: bool) -> None:
         self.learns = learn
         self._retriever = retriever
         self._found_by: TTLCache[tuple[str, str], str] = TTLCache(_MAX_HITS_KEPT, SEARCH_KEPT_SECONDS)
+        self._lock = threading.Lock()
         self._writer = ThreadPoolExecutor(1, "toolrank-usage")
         self._room = threading.BoundedSemaphore(_MAX_BACKLOG)
 
     def searched(self, caller: str, query: str, hits: Hits) -> None:
         if self.learns:
-            self._found_by.update(dict.fromkeys(((caller, hit.tool.id) for hit in hits), shorten(query)))
+            with self._lock:
+                self._found_by.update(dict.fromkeys(((caller, hit.tool.id) for hit in hits), shorten(query)))
 
     def called(self, caller: str, tool: Tool, *, failed: bool) -> None:
         """A call that works makes an example of this caller's latest search that found the tool."""
-        query = None if failed else self._found_by.pop((caller, tool.id), None)
+        with self._lock:
+            query = None if failed else self._found_by.pop((caller, tool.id), None)
         if self._room.acquire(blocking=False):
             self._writer.submit(self._write, caller, tool, failed, query)
 

@@ -1,15 +1,14 @@
 """What the loop needs to know of an API."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from toolrank._calls.results import ToolResult
-from toolrank._dialects.offer import Json
-from toolrank._dialects.rewrite import Rewrite
-from toolrank._selection.conversation import ASIDE, Call
-from toolrank._selection.search import Found
+from toolrank._dialects.messages import Json
+from toolrank._dialects.request import Dialect, PlannedRequest
+from toolrank._planner import models
+from toolrank._planner.conversation import ASIDE, Call
 
 _IMAGE_TYPES = ("image/gif", "image/jpeg", "image/png", "image/webp")
 
@@ -32,11 +31,16 @@ class Reply:
     foreign: frozenset[str] = frozenset()
 
 
-class Api(ABC):
-    rewrite: ClassVar[type[Rewrite]]
+class Translation(ABC):
+    """One API, in the terms of the loop."""
+
+    api: ClassVar[models.Api]
     history_key: ClassVar[str] = "messages"
     text_type: ClassVar[str] = "text"
     streaming: ClassVar[Json] = {"stream": True}
+
+    @abstractmethod
+    def dialect(self, body: Json) -> Dialect: ...
 
     @abstractmethod
     def function(self, definition: Json) -> Json:
@@ -57,12 +61,9 @@ class Api(ABC):
     def result(self, call_id: str, result: ToolResult) -> Json:
         """The message that answers a call."""
 
-    @abstractmethod
-    def found(self, messages: list[Json]) -> Iterator[str]:
-        """The names that the searches in a history loaded, in order."""
-
-    def search_result(self, call: Call, found: Found, rewrite: Rewrite) -> list[Json]:
-        return [self.result(call.id, ToolResult.of(found.text(dispatch=rewrite.loading == "dispatch")))]
+    def search_result(self, call: Call, request: PlannedRequest, reply: Reply) -> list[Json]:
+        """The messages that answer the search which `request` has just made."""
+        return [self.result(call.id, ToolResult.of(request.plan.answer))]
 
     def tidy(self, messages: list[Json]) -> list[Json]:
         """History as the API takes it, where answers were added one by one."""

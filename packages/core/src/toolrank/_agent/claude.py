@@ -1,25 +1,30 @@
 """The loop's translation for the Claude Messages API."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any
 
-from toolrank._agent.api import Api, Reply, split_images
+from toolrank._agent.api import Reply, Translation, split_images
 from toolrank._calls.results import ToolResult
-from toolrank._dialects.claude import ClaudeRewrite, content_blocks
+from toolrank._dialects.claude import ClaudeDialect
 from toolrank._dialects.claude_events import assemble
-from toolrank._dialects.claude_searches import blank_result, search_answer
-from toolrank._dialects.offer import Json
-from toolrank._dialects.rewrite import Rewrite, as_dict
-from toolrank._selection.conversation import Call
-from toolrank._selection.search import Found, loaded_names
+from toolrank._dialects.claude_history import awaits_server_tool, content_blocks, standing
+from toolrank._dialects.claude_searches import blank_result, search_result
+from toolrank._dialects.messages import Json, as_dict
+from toolrank._dialects.request import PlannedRequest
+from toolrank._planner.conversation import Call
 
-_CUT_OFF = ("max_tokens", "model_context_window_exceeded", "refusal")
+_PAUSED = ("pause_turn", "compaction")
+_FINISHED = ("tool_use", "end_turn", "stop_sequence")
+# The API says to leave such a reply out of history.
+_DISCARDED = ("schema_enforcement_failed", "server_timeout")
 _WRITTEN = "written_inputs"
 
 
-class ClaudeApi(Api):
-    rewrite = ClaudeRewrite
+class ClaudeTranslation(Translation):
+    api = "claude"
+
+    def dialect(self, body: Json) -> ClaudeDialect:
+        return ClaudeDialect(body)
 
     def function(self, definition: Json) -> Json:
         return definition
@@ -38,20 +43,23 @@ class ClaudeApi(Api):
         return {**assemble(events), _WRITTEN: written}
 
     def read(self, reply: Json, request: Json) -> Reply:
-        blocks, written = reply["content"], reply.get(_WRITTEN, {})
+        reason, written = reply["stop_reason"], reply.get(_WRITTEN, {})
+        blocks = [] if reason in _DISCARDED else standing(reply["content"])
+        calls = [
+            Call(block["id"], block["name"], written.get(index) or block["input"])
+            for index, block in enumerate(reply["content"])
+            if block["type"] == "tool_use" and block in blocks
+        ]
         return Reply(
             # An empty turn is refused in history.
             messages=[{"role": "assistant", "content": blocks}] if blocks else [],
             text="".join(block["text"] for block in blocks if block["type"] == "text"),
-            calls=[
-                Call(block["id"], block["name"], written.get(index) or block["input"])
-                for index, block in enumerate(blocks)
-                if block["type"] == "tool_use"
-            ],
+            calls=calls,
             usage=reply.get("usage"),
-            stop_reason=reply["stop_reason"],
-            cut_off=reply["stop_reason"] in _CUT_OFF,
-            paused=reply["stop_reason"] == "pause_turn",
+            stop_reason=reason,
+            # Tools run on `tool_use` alone.
+            cut_off=reason != "tool_use" if calls else reason not in (*_FINISHED, *_PAUSED),
+            paused=reason in _PAUSED,
         )
 
     def result(self, call_id: str, result: ToolResult) -> Json:
@@ -62,17 +70,11 @@ class ClaudeApi(Api):
         block = {**blank_result(call_id), "content": content, "is_error": result.is_error}
         return {"role": "user", "content": [block]}
 
-    def search_result(self, call: Call, found: Found, rewrite: Rewrite) -> list[Json]:
-        content, note = search_answer(found, rewrite)
-        blocks = [{**blank_result(call.id), "content": content}, *([self.aside(note)] if note else [])]
-        return [{"role": "user", "content": blocks}]
-
-    def found(self, messages: list[Json]) -> Iterator[str]:
-        for block in (as_dict(block) for message in messages for block in content_blocks(message)):
-            content = block.get("content") if _is_result(block) else None
-            yield from loaded_names(content)
-            if isinstance(content, list):
-                yield from (part["tool_name"] for part in content if "tool_name" in part)
+    def search_result(self, call: Call, request: PlannedRequest, reply: Reply) -> list[Json]:
+        content, note = search_result(request.plan.found, request.plan)
+        # Text would end a turn in which the API has a tool of its own yet to run.
+        notes = [self.aside(note)] if note and not awaits_server_tool(reply.messages[0]["content"]) else []
+        return [{"role": "user", "content": [{**blank_result(call.id), "content": content}, *notes]}]
 
     def tidy(self, messages: list[Json]) -> list[Json]:
         """The results of one turn's calls have to be in one message, ahead of any text."""

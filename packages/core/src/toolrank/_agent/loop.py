@@ -4,21 +4,23 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from toolrank._agent.api import Api, Reply
+from toolrank._agent.api import Reply, Translation
 from toolrank._agent.output import Output
 from toolrank._agent.results import AgentEvent, AgentResult
 from toolrank._calls.results import ToolCall, ToolResult
 from toolrank._calls.toolbox import Toolbox
-from toolrank._dialects.offer import Json, own_offer
-from toolrank._dialects.rewrite import Rewrite, as_dict
+from toolrank._dialects.messages import Json, as_dict
+from toolrank._dialects.offer import own_offer
+from toolrank._dialects.request import PlannedRequest, Route, Written
 from toolrank._dialects.rounds import Receive, add_usage
 from toolrank._errors import AgentError, RemoteError, ToolrankError, UsageError
-from toolrank._selection.conversation import Call, parse_arguments
-from toolrank._selection.options import Options
-from toolrank._selection.roster import SEARCH_TOOL, Roster
-from toolrank._selection.search import MALFORMED_ARGUMENTS, CallRefusedError, resolve_call
-from toolrank._selection.selector import Selector
-from toolrank._selection.steps import Emit, Steps, blocking
+from toolrank._planner.calls import MALFORMED_ARGUMENTS, resolve_call
+from toolrank._planner.conversation import Call, parse_arguments
+from toolrank._planner.models import vendor_of
+from toolrank._planner.options import Options
+from toolrank._planner.planner import Planner
+from toolrank._planner.roster import Allow, Roster
+from toolrank._steps import Emit, Steps, blocking
 
 Tools: TypeAlias = Toolbox | Iterable[Callable[..., Any]]
 Prompt: TypeAlias = str | Sequence[Any]
@@ -60,7 +62,7 @@ class Agent:
 
     def __init__(
         self,
-        api: Api,
+        api: Translation,
         toolbox: Tools,
         prompt: Prompt,
         /,
@@ -78,7 +80,7 @@ class Agent:
             if fields.pop(name, None):
                 raise UsageError(f"An agent does not take {name}=: {advice}")
         options: Any = {name: fields.pop(name) for name in Options.__annotations__ if name in fields}
-        self._selector, self._fields = Selector(**options), fields
+        self._planner, self._fields = Planner(**options), fields
         self._api, self._given, self._inject, self._max_rounds = api, toolbox, inject, max_rounds
         self._declared = list(tools or ())
         self._callers_names = set(map(_name_of, self._declared))
@@ -119,7 +121,7 @@ class Agent:
         """Once for the run, so that a server whose tools change cannot break it. It blocks."""
         given, api = self._given, self._api
         self._toolbox = given if isinstance(given, Toolbox) else Toolbox(given)
-        roster = Roster.of(self._toolbox.tools, api.rewrite.vendor(self._fields["model"]))
+        roster = Roster.of(self._toolbox.tools, vendor_of(api.api, self._fields["model"]))
         if shared := self._callers_names & roster.entries.keys():
             raise UsageError(f"{min(shared)!r} is in both the toolbox and tools=. Leave it out of one")
         tools = [*self._declared, *(api.function(entry.definition) for entry in roster.entries.values())]
@@ -128,28 +130,32 @@ class Agent:
 
     def _round(self, streams: bool) -> Steps[bool]:
         """True if the model has to be asked again."""
-        rewrite = yield from blocking(self._request)
-        raw = yield from self._streamed(rewrite) if streams else _whole(rewrite)
-        reply = self._api.read(raw, rewrite.body)
+        request, written = yield from blocking(self._request)
+        raw = yield from self._streamed(written) if streams else _whole(written)
+        reply = self._api.read(raw, written.body)
         self._fields = self._api.following(self._fields, raw)
         usage, rounds = add_usage(self._run.usage, reply.usage), self._run.rounds + 1
         self._run = replace(
             self._run, text=reply.text, usage=usage, rounds=rounds, stop_reason=reply.stop_reason
         )
         self._add(reply.messages)
-        yield from self._answer_all(reply, rewrite)
+        yield from blocking(self._remember, request, reply)
+        yield from self._answer_all(reply, request)
         if reply.cut_off or self._run.pending:
             return False
         return bool(reply.calls) or reply.paused or self._needs_correcting(reply.text)
 
-    def _request(self) -> Rewrite:
-        api, messages = self._api, self._run.messages
-        body = {**self._fields, api.history_key: list(messages)}
-        found = list(api.found(messages))
-        return api.rewrite(self._selector, body, can_search=True, found=found, offer=self._offer)
+    def _request(self) -> tuple[PlannedRequest, Written]:
+        dialect = self._api.dialect({**self._fields, self._api.history_key: list(self._run.messages)})
+        request = PlannedRequest(self._planner, dialect, Route(), self._offer)
+        return request, request.write()
 
-    def _streamed(self, rewrite: Rewrite) -> Steps[Json]:
-        yield Ask({**self._api.streaming, **rewrite.body}, rewrite.betas)
+    def _remember(self, request: PlannedRequest, reply: Reply) -> None:
+        said = [{"role": "user", "content": ""}, *reply.messages]
+        request.remember(self._api.dialect({self._api.history_key: said}).conversation.cues[0])
+
+    def _streamed(self, written: Written) -> Steps[Json]:
+        yield Ask({**self._api.streaming, **written.body}, written.betas)
         events = []
         while (event := (yield Receive())) is not None:
             events.append(event)
@@ -159,34 +165,35 @@ class Agent:
             raise RemoteError("The stream ended before the model's reply did.")
         return reply
 
-    def _answer_all(self, reply: Reply, rewrite: Rewrite) -> Steps[None]:
+    def _answer_all(self, reply: Reply, request: PlannedRequest) -> Steps[None]:
         """Even after a failure no call is left unanswered, so that the history can always be sent again."""
         failure: UsageError | None = None
         for call in reply.calls:
             refusal = _CUT_OFF if reply.cut_off else _ABANDONED if failure else ""
-            if call.name == SEARCH_TOOL and rewrite.loading and rewrite.can_search:
-                found = yield from blocking(rewrite.search, call.arguments)
-                self._run.searches.append(found.query)
-                self._add(self._api.search_result(call, found, rewrite))
+            if (meant := request.plan.resolve(call.name, call.arguments)).kind == "search":
+                yield from blocking(request.answer, meant)
+                self._run.searches.append(request.plan.found.query)
+                self._add(self._api.search_result(call, request, reply))
                 continue
             try:
-                yield from self._answer(call, refusal, foreign=call.id in reply.foreign)
+                yield from self._answer(
+                    call, refusal, request.plan.access.allow, foreign=call.id in reply.foreign
+                )
             except UsageError as error:
                 failure = error
                 self._add([self._api.result(call.id, ToolResult.error(_ABANDONED))])
         if failure:
             raise failure
 
-    def _answer(self, written: Call, refusal: str, *, foreign: bool) -> Steps[None]:
+    def _answer(self, written: Call, refusal: str, allow: Allow | None, *, foreign: bool) -> Steps[None]:
         arguments = parse_arguments(written.arguments)
         call, tool_id = ToolCall(written.name, arguments or {}, written.id), None
         if not (foreign or call.name in self._callers_names):
-            try:
-                entry, arguments = resolve_call(self._offer.roster, written.name, written.arguments)
-                call, tool_id = ToolCall(entry.tool.name, arguments, written.id), entry.tool.id
-            except CallRefusedError as error:
-                refusal = refusal or str(error)
-        elif arguments is None:
+            meant = resolve_call(self._offer.roster, written.name, written.arguments, allow)
+            refusal = refusal or meant.refusal
+            if meant.entry and isinstance(meant.arguments, dict):
+                call, tool_id = ToolCall(meant.name, meant.arguments, written.id), meant.entry.tool.id
+        if arguments is None or not (tool_id or foreign or call.name in self._callers_names):
             refusal = refusal or MALFORMED_ARGUMENTS
         yield Emit(AgentEvent("tool_call", call=call))
         if refusal:
@@ -220,8 +227,8 @@ class Agent:
         self._run.messages[:] = self._api.tidy([*self._run.messages, *messages])
 
 
-def _whole(rewrite: Rewrite) -> Steps[Json]:
-    reply: Json = yield Ask(rewrite.body, rewrite.betas)
+def _whole(written: Written) -> Steps[Json]:
+    reply: Json = yield Ask(written.body, written.betas)
     return reply
 
 

@@ -1,25 +1,25 @@
 """The loop's translation for the OpenAI Responses API."""
 
-from collections.abc import Iterator
-
-from toolrank._agent.api import Api, Reply, marked, split_images
+from toolrank._agent.api import Reply, Translation, marked, split_images
 from toolrank._calls.results import ToolResult
-from toolrank._dialects.offer import Json
-from toolrank._dialects.responses import ResponsesRewrite, responses_function
+from toolrank._dialects.messages import Json
+from toolrank._dialects.request import PlannedRequest
+from toolrank._dialects.responses import ResponsesDialect, responses_function
 from toolrank._dialects.responses_exchange import awaited, call_id_of, replayable
 from toolrank._dialects.responses_searches import client_answer, hosted_output, is_search
 from toolrank._dialects.responses_stream import ENDINGS
-from toolrank._dialects.rewrite import Rewrite
 from toolrank._errors import RemoteError
-from toolrank._selection.conversation import Call
-from toolrank._selection.roster import SEARCH_TOOL
-from toolrank._selection.search import Found, loaded_names
+from toolrank._planner.conversation import Call
+from toolrank._planner.own_tools import SEARCH_TOOL
 
 
-class ResponsesApi(Api):
-    rewrite = ResponsesRewrite
+class ResponsesTranslation(Translation):
+    api = "responses"
     history_key = "input"
     text_type = "input_text"
+
+    def dialect(self, body: Json) -> ResponsesDialect:
+        return ResponsesDialect(body)
 
     def function(self, definition: Json) -> Json:
         return responses_function(definition)
@@ -66,13 +66,10 @@ class ResponsesApi(Api):
         output = [{"type": "input_text", "text": text}, *shown] if shown else text
         return {"type": "function_call_output", "call_id": call_id, "output": output}
 
-    def search_result(self, call: Call, found: Found, rewrite: Rewrite) -> list[Json]:
-        assert isinstance(rewrite, ResponsesRewrite)
-        kind = "tool_search_call" if rewrite.loading == "native" else "function_call"
-        return client_answer(hosted_output(rewrite, {"type": kind, "call_id": call.id}, found))
-
-    def found(self, messages: list[Json]) -> Iterator[str]:
-        for item in messages:
-            yield from loaded_names(item.get("output"))
-            if item.get("type") == "tool_search_output":
-                yield from (tool["name"] for tool in item["tools"] if "name" in tool)
+    def search_result(self, call: Call, request: PlannedRequest, reply: Reply) -> list[Json]:
+        plan = request.plan
+        kind = "tool_search_call" if plan.loading == "native" else "function_call"
+        tools = [{**self.function(entry.definition), "defer_loading": True} for entry in plan.found.entries]
+        return client_answer(
+            hosted_output({"type": kind, "call_id": call.id}, tools, plan.found.note, plan.answer)
+        )

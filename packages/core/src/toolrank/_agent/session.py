@@ -5,18 +5,36 @@ from contextlib import aclosing
 from inspect import iscoroutinefunction
 from typing import Any
 
-from toolrank._agent.loop import Agent, Ask, Run
+from toolrank._agent.api import Translation
+from toolrank._agent.chat import ChatTranslation
+from toolrank._agent.claude import ClaudeTranslation
+from toolrank._agent.loop import Agent, Ask, Prompt, Run, Tools
+from toolrank._agent.responses import ResponsesTranslation
 from toolrank._agent.results import AgentEvent, AgentResult
-from toolrank._dialects.offer import Json
+from toolrank._dialects.messages import Json
 from toolrank._errors import RemoteError, UsageError
-from toolrank._selection.steps import adrive, aiterate, drive, iterate
+from toolrank._steps import adrive, aiterate, drive, iterate
+
+_TRANSLATIONS: dict[str, Translation] = {
+    "chat": ChatTranslation(),
+    "claude": ClaudeTranslation(),
+    "responses": ResponsesTranslation(),
+}
 
 
 class Session:
-    """`create(body, betas)` makes one call through `client`. Retries and timeouts are the SDK's alone."""
+    """One run. `create(body, betas)` makes one call through `client`, whose retries and timeouts stand."""
 
-    def __init__(self, agent: Agent, client: Any, create: Callable[[Json, Sequence[str]], Any]) -> None:
-        self._agent, self._create = agent, create
+    def __init__(
+        self,
+        api: str,
+        client: Any,
+        create: Callable[[Json, Sequence[str]], Any],
+        toolbox: Tools,
+        prompt: Prompt,
+        options: Json,
+    ) -> None:
+        self._agent, self._create = Agent(_TRANSLATIONS[api], toolbox, prompt, **options), create
         self._is_async = iscoroutinefunction(client.close)
         self._stream: Any = None
 

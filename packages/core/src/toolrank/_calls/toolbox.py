@@ -15,8 +15,8 @@ from toolrank._calls.lookup import find_tool
 from toolrank._calls.results import ToolCall, ToolResult
 from toolrank._calls.runners import run_async, run_blocking
 from toolrank._errors import UsageError
-from toolrank._selection.steps import Steps, adrive, drive
 from toolrank._sources.functions import FunctionTool
+from toolrank._steps import Steps, adrive, drive
 from toolrank._tool import Tool
 
 if TYPE_CHECKING:

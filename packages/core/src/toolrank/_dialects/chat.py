@@ -1,14 +1,15 @@
-"""Chat Completions: `bind` or `dispatch`. Only an adapter that keeps searches in history `can_search`."""
+"""Reading and writing Chat Completions requests."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
 
-from toolrank._dialects.offer import Json
-from toolrank._dialects.rewrite import CHAT_TOOL_CAP, Rewrite, as_dict, json_text, with_text
-from toolrank._selection.conversation import Conversation
-from toolrank._selection.options import Loading
-from toolrank._selection.roster import Entry
-from toolrank._selection.search import definitions_text
+from toolrank._dialects.messages import Json, as_dict, json_text, with_text, without
+from toolrank._dialects.offer import Offer
+from toolrank._dialects.request import Written, void_replies
+from toolrank._planner.capabilities import Capabilities
+from toolrank._planner.conversation import Conversation
+from toolrank._planner.models import Api, may_bind_thinking
+from toolrank._planner.plan import Plan
+from toolrank._planner.roster import Entry
 
 
 def chat_function(definition: Json) -> Json:
@@ -17,110 +18,87 @@ def chat_function(definition: Json) -> Json:
     return {"type": "function", "function": {**fields, "parameters": definition["input_schema"]}}
 
 
-class ChatRewrite(Rewrite):
-    dialect = "chat"
-    cap = CHAT_TOOL_CAP
+class ChatDialect:
+    """A Chat Completions request."""
 
-    def restore(self, reply: Json) -> Json:
-        if not self.needs_restoring:
-            return reply
-        choices = [
-            {**choice, "message": self._map_calls(choice["message"], self._own_function)}
-            for choice in reply.get("choices") or ()
-        ]
-        return {**reply, "choices": choices} if choices and choices != reply["choices"] else reply
+    api: Api = "chat"
+    follows = ""
 
-    def restore_event(self, event: Json) -> list[Json]:
-        if not self.needs_restoring or not event.get("choices"):
-            return [event]
-        return [{**event, "choices": [self._restore_delta(choice) for choice in event["choices"]]}]
+    def __init__(self, body: Json) -> None:
+        self.body = body
+        self._messages = [as_dict(message) for message in body["messages"]]
+        self.conversation = read_messages(self._messages)
+        self._binds_thinking = False
 
-    def unfinished(self) -> list[Json]:
-        """Choices for the calls still held when a stream ends. Some servers send no `finish_reason`."""
-        held = [index for index, calls in self._held.items() if calls]
-        return [{"index": index, "delta": self._release(index, {}), "finish_reason": None} for index in held]
+    def capabilities(self, model: str) -> Capabilities:
+        self._binds_thinking = may_bind_thinking(model)
+        known = {"frozen": True} if any(cue.signature for cue in self.conversation.cues) else {}
+        # Small local models, which this API often serves, seldom think of searching.
+        return Capabilities.of("chat", model, self.body, preloads_each_turn=True, **known)
 
-    def _restore_delta(self, choice: Json) -> Json:
-        delta = dict(choice.get("delta") or {})
-        calls = self._held.setdefault(choice.get("index"), {})
-        for part in delta.pop("tool_calls", None) or ():
-            blank = {**part, "function": {"name": "", "arguments": ""}}
-            function = calls.setdefault(part.get("index"), blank)["function"]
-            for key in function:
-                function[key] += (part.get("function") or {}).get(key) or ""
-        if choice.get("finish_reason") and calls:
-            delta = self._release(choice.get("index"), delta)
-        return {**choice, "delta": delta}
+    def write(self, plan: Plan, offer: Offer) -> Written:
+        if not plan.loading:
+            return Written(self.body)
+        messages = [message if offer.is_verbatim else _as_shown(message, plan) for message in self._messages]
+        for at, text in plan.inlined_text.items():
+            messages[at] = with_text(messages[at], text)
+        for at in void_replies(plan, len(messages)) if self._binds_thinking else ():
+            messages[at] = without_thinking(messages[at])
+        given = self.body["tools"]
+        tools = [*(given[index] for index in offer.others), *map(chat_function, plan.own_tools)]
+        tools += [_definition(given, offer, entry) for entry in plan.listed]
+        return Written({**self.body, "messages": messages, "tools": offer.with_cache_mark(tools, given)})
 
-    def _release(self, index: int | None, delta: Json) -> Json:
-        calls = list(self._held.pop(index).values())
-        return self._map_calls({**delta, "tool_calls": calls}, self._own_function)
 
-    def _read(self) -> Conversation:
-        conversation = Conversation()
-        self._messages = [as_dict(message) for message in self.original["messages"]]
-        for at, message in enumerate(self._messages):
-            role = message.get("role")
-            if role in ("system", "developer"):
-                conversation.system(message.get("content"))
-            elif role == "user":
-                conversation.user(message.get("content"), at)
-            elif role == "tool":
-                conversation.result(message.get("tool_call_id", ""), message.get("content"))
-            elif role == "assistant":
-                conversation.assistant(message.get("content"))
-                for call in map(as_dict, message.get("tool_calls") or ()):
-                    if function := call.get("function"):
-                        conversation.call(call.get("id", ""), function["name"], function.get("arguments"))
-        return conversation
+def read_messages(messages: Sequence[Json]) -> Conversation:
+    conversation = Conversation()
+    for at, message in enumerate(messages):
+        role = message.get("role")
+        if role in ("system", "developer"):
+            conversation.system(message.get("content"))
+        elif role == "user":
+            conversation.user(message.get("content"), at)
+        elif role in ("tool", "function"):
+            conversation.result(message.get("tool_call_id") or "", message.get("content"), at)
+        elif role == "assistant":
+            signed = (block.get("signature") or block.get("data") for block in _claude_thinking(message))
+            conversation.assistant(message.get("content"), signature=next(signed, None) or "")
+            for call in map(as_dict, message.get("tool_calls") or ()):
+                if function := call.get("function"):
+                    conversation.call(call.get("id") or "", function["name"], function.get("arguments"))
+    return conversation
 
-    def _pick_loading(self) -> Loading | None:
-        if self._asked == "dispatch":
-            return "dispatch"
-        if not self._thinks():
-            return "bind"
-        # Nothing could be added to the list later, so without a search nothing is taken away by default.
-        if self._asked == "bind":
-            self.can_search = False
-            return "bind"
-        return "dispatch" if self.can_search else None
 
-    def _history(self, loads: dict[int, list[str]]) -> Json:
-        if self.loading == "bind" and not self.offer.altered:
-            return {}
-        messages = [self._map_calls(message, self._shown_function) for message in self._messages]
-        for at, names in loads.items():
-            messages[at] = with_text(
-                messages[at], definitions_text(self.roster.entries[name] for name in names)
-            )
-        return {"messages": messages}
+def without_thinking(message: Json) -> Json:
+    """A reply without Claude's signed thinking, which is refused once what came before it has changed."""
+    if not _claude_thinking(message):
+        return message
+    # LiteLLM keeps a second copy, and the searches that Claude itself ran, among the provider's fields.
+    return without(message, "thinking_blocks", "reasoning_details", "provider_specific_fields")
 
-    def _function(self, definition: Json) -> Json:
-        return chat_function(definition)
 
-    def _definition(self, entry: Entry, deferred: bool) -> Json:
-        tool: Json = self.original["tools"][self.offer.places[entry.tool.id][0]]
-        function = self._edited(tool["function"], entry, deferred=False)
-        if deferred:
-            return {"type": "function", "function": function, "defer_loading": True}
-        if function is tool["function"] and tool.keys().isdisjoint(("cache_control", "defer_loading")):
-            return tool
-        return {"type": "function", "function": function}
+def _claude_thinking(message: Json) -> list[Json]:
+    """The thinking blocks in a reply, as LiteLLM or OpenRouter carries them."""
+    details = (one for one in message.get("reasoning_details") or () if "anthropic" in str(one.get("format")))
+    return [*(message.get("thinking_blocks") or ()), *details]
 
-    def _own_function(self, function: Json) -> tuple[str, Any] | None:
-        name = function["name"]
-        return self._own_call(name, function.get("arguments"))[1:] if self._is_disguised(name) else None
 
-    def _shown_function(self, function: Json) -> tuple[str, Any] | None:
-        return self._shown_call(function["name"], function.get("arguments"))
+def _as_shown(message: Json, plan: Plan) -> Json:
+    if not message.get("tool_calls"):
+        return message
+    calls = []
+    for call in map(as_dict, message["tool_calls"]):
+        if function := call.get("function"):
+            name, arguments = plan.as_shown(function["name"], function.get("arguments"))
+            if name != function["name"] or arguments is not function.get("arguments"):
+                call = {**call, "function": {"name": name, "arguments": json_text(arguments)}}
+        calls.append(call)
+    return {**message, "tool_calls": calls}
 
-    @staticmethod
-    def _map_calls(message: Json, convert: Callable[[Json], tuple[str, Any] | None]) -> Json:
-        if not message.get("tool_calls"):
-            return message
-        calls = []
-        for call in map(as_dict, message["tool_calls"]):
-            if call.get("function") and (new := convert(call["function"])):
-                call = {**call, "function": {"name": new[0], "arguments": json_text(new[1])}}
-            calls.append(call)
-        return {**message, "tool_calls": calls}
+
+def _definition(given: Sequence[Json], offer: Offer, entry: Entry) -> Json:
+    tool = given[offer.places[entry.tool.id].item]
+    function = offer.spell(tool["function"], entry, "parameters")
+    if function is tool["function"] and tool.keys().isdisjoint(("cache_control", "defer_loading")):
+        return tool
+    return {"type": "function", "function": function}

@@ -1,26 +1,23 @@
-"""The Claude Messages API."""
+"""Reading and writing requests to the Claude Messages API."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-from toolrank._dialects.models import claude_adds_tools, claude_binds_thinking, claude_defers, is_claude
-from toolrank._dialects.offer import Json
-from toolrank._dialects.rewrite import Rewrite, as_dict, json_text
-from toolrank._legal import Vendor
-from toolrank._selection.conversation import Conversation, parse_arguments, text_of
-from toolrank._selection.options import Loading
-from toolrank._selection.search import Found, definitions_text
+from toolrank._dialects.claude_history import ClaudeHistory, content_blocks, is_thinking
+from toolrank._dialects.claude_searches import Answered, blank_result
+from toolrank._dialects.messages import Json
+from toolrank._dialects.offer import Offer
+from toolrank._dialects.request import Written
+from toolrank._planner.capabilities import Capabilities
+from toolrank._planner.conversation import parse_arguments
+from toolrank._planner.models import Api, claude_binds_thinking, may_bind_thinking
+from toolrank._planner.own_tools import SEARCH_TOOL
+from toolrank._planner.plan import Plan
+from toolrank._planner.roster import Entry
 from toolrank._tool import no_arguments
 
 TOOL_CHANGES_BETA = "mid-conversation-tool-changes-2026-07-01"
-_BINDING_BETA = "thinking-binding-controls-2026-08-01"
 HOSTED_SEARCH = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}
-MAX_DEFERRED = 10_000
-
-
-def tool_references(found: Found) -> list[Json] | str:
-    """The content of a search's `tool_result`. References cannot stand beside text, nor be none."""
-    return [{"type": "tool_reference", "tool_name": name} for name in found.names] or found.note
+_BINDING_BETA = "thinking-binding-controls-2026-08-01"
 
 
 def tool_addition(names: Iterable[str]) -> Json:
@@ -29,197 +26,146 @@ def tool_addition(names: Iterable[str]) -> Json:
     return {"role": "system", "content": blocks}
 
 
-def forgive_thinking(rewrite: Rewrite, broken: bool) -> Json:
-    """Fields that have reasoning dropped if it is bound to a history that is lost, which beats a refusal."""
-    thinking = rewrite.original.get("thinking") or {"type": "adaptive"}
-    if not (broken and claude_binds_thinking(rewrite.model)) or thinking["type"] == "disabled":
-        return {}
-    rewrite.betas.append(_BINDING_BETA)
-    return {"thinking": {"block_binding": {"prefix_mismatch_behavior": "drop_block"}, **thinking}}
+class ClaudeDialect:
+    """A Messages request. `answered` holds the calls in it that toolrank answered, with blank results."""
 
+    api: Api = "claude"
+    follows = ""
 
-class ClaudeRewrite(Rewrite):
-    """Send `betas` in the `anthropic-beta` header, beside the caller's."""
+    def __init__(self, body: Json, answered: dict[str, Answered] | None = None) -> None:
+        self.body, self._answered = body, answered or {}
+        self._history = ClaudeHistory(body, self._answered)
+        self.conversation = self._history.conversation
+        self._model = ""
 
-    dialect = "claude"
-    schema_key = "input_schema"
+    def capabilities(self, model: str) -> Capabilities:
+        self._model = model
+        # A thread's tools are fixed when it is made.
+        is_frozen = self.body.get("thread") or any(cue.signature for cue in self.conversation.cues)
+        can = Capabilities.of("claude", model, self.body, **({"frozen": True} if is_frozen else {}))
+        if self.body.get("thread") and can.defers and not can.adds_in_messages:
+            # Adding a tool would mean editing a reply that only the API holds.
+            for cue in self.conversation.cues:
+                cue.is_sealed = True
+        return can
 
-    @staticmethod
-    def vendor(model: str) -> Vendor:
-        return "claude" if is_claude(model) else "any"
+    def write(self, plan: Plan, offer: Offer) -> Written:
+        if not plan.loading and not self._answered and not self._missing(self.body.get("tools") or ()):
+            return Written(self.body)
+        messages = [self._as_shown(message, plan, offer) for message in self._history.messages]
+        betas = self._inline(messages, plan, offer)
+        body = {**self.body, "messages": messages}
+        if tools := self._tools(plan, offer) if plan.loading else self.body.get("tools"):
+            body["tools"] = [*tools, *self._missing(tools)]
+        return self._forgiving(Written(body, betas), plan)
 
-    def restore(self, reply: Json) -> Json:
-        if not self.needs_restoring or not isinstance(reply.get("content"), list):
-            return reply
-        return _map_calls(reply, self._own_block)
+    def _as_shown(self, message: Json, plan: Plan, offer: Offer) -> Json:
+        content = message.get("content")
+        if not isinstance(content, list):
+            return message
+        if message["role"] == "user":
+            return with_answers(message, self._answered, plan, sealed=self._history.is_sealed(message))
+        if offer.is_verbatim or not (plan.loading == "dispatch" or (plan.loading and offer.roster.altered)):
+            return message
+        blocks = list(content)
+        for at, block in enumerate(content):
+            if block.get("type") == "tool_use" and block["id"] not in self._answered:
+                name, arguments = plan.as_shown(block["name"], block["input"])
+                blocks[at] = {**block, "name": name, "input": parse_arguments(arguments) or {}}
+        return {**message, "content": blocks}
 
-    def restore_event(self, event: Json) -> list[Json]:
-        kind, block = event.get("type"), event.get("content_block") or {}
-        if self.needs_restoring and block.get("type") == "tool_use" and self._is_disguised(block["name"]):
-            self._held[event["index"]] = block, []
+    def _inline(self, messages: list[Json], plan: Plan, offer: Offer) -> tuple[str, ...]:
+        if plan.loading == "dispatch":
+            for at, text in plan.inlined_text.items():
+                messages[at] = _with_blocks(messages[at], after=[{"type": "text", "text": text}])
+            return ()
+        for at, entries in sorted(plan.inlined.items(), reverse=True):
+            names = [offer.wire_name(entry) for entry in entries]
+            if plan.capabilities.adds_in_messages:
+                # An addition must be last, or stand just before the model's turn.
+                replies = (
+                    index for index in range(at, len(messages)) if messages[index]["role"] == "assistant"
+                )
+                messages.insert(next(replies, len(messages)), tool_addition(names))
+            else:
+                _add_search(messages, at, names)
+        return (TOOL_CHANGES_BETA,) if plan.inlined and plan.capabilities.adds_in_messages else ()
+
+    def _tools(self, plan: Plan, offer: Offer) -> list[Json]:
+        given = self.body["tools"]
+
+        def spelt(entries: Iterable[Entry], *, deferred: bool) -> list[Json]:
+            places = ((entry, offer.places[entry.tool.id].item) for entry in entries)
+            return [offer.spell(given[at], entry, "input_schema", deferred=deferred) for entry, at in places]
+
+        # Where nobody can answer a search, Claude's own is better than none.
+        own = plan.own_tools if plan.own_tools or plan.loading != "native" else [dict(HOSTED_SEARCH)]
+        listed = [*(given[index] for index in offer.others), *own, *spelt(plan.listed, deferred=False)]
+        return [*offer.with_cache_mark(listed, given), *spelt(plan.deferred, deferred=True)]
+
+    def _missing(self, tools: Sequence[Json]) -> list[Json]:
+        """Declarations for what history refers to and the list lacks, which would fail the request."""
+        if not (self._history.referenced and tools):
             return []
-        if (index := event.get("index")) not in self._held:
-            return [event]
-        if kind != "content_block_stop":
-            self._held[index][1].append(event["delta"].get("partial_json", ""))
-            return []
-        block, parts = self._held.pop(index)
-        _, name, arguments = self._own_call(block["name"], "".join(parts) or block.get("input"))
-        delta = {"type": "input_json_delta", "partial_json": json_text(arguments)}
-        return [
-            {
-                "type": "content_block_start",
-                "index": index,
-                "content_block": {**block, "name": name, "input": {}},
-            },
-            {"type": "content_block_delta", "index": index, "delta": delta},
-            event,
-        ]
-
-    def _read(self) -> Conversation:
-        conversation = Conversation()
-        conversation.system(self.original.get("system"))
-        self._messages = [_plain(message) for message in self.original["messages"]]
-        self._referenced: dict[str, None] = {}
-        self._has_thinking = False
-        for at, message in enumerate(self._messages):
-            content = message["content"]
-            blocks = () if isinstance(content, str) else content
-            if message["role"] == "assistant":
-                conversation.assistant(content)
-            for block in blocks:
-                self._read_block(block, conversation)
-            only_results = blocks and blocks[0].get("type") == "tool_result" and not text_of(content)
-            if message["role"] == "user" and not only_results:
-                conversation.user(content, at)
-        return conversation
-
-    def _read_block(self, block: Json, conversation: Conversation) -> None:
-        kind = block.get("type")
-        if kind == "tool_use":
-            conversation.call(block["id"], block["name"], block.get("input"))
-        elif kind == "tool_result":
-            content = block.get("content")
-            conversation.result(block["tool_use_id"], content, failed=block.get("is_error"))
-            self._note_references(content)
-        elif kind == "tool_search_tool_result":
-            self._note_references(block["content"].get("tool_references"))
-        elif kind in ("thinking", "redacted_thinking"):
-            self._has_thinking = True
-
-    def _note_references(self, content: Any) -> None:
-        for part in content if isinstance(content, list) else ():
-            if part.get("type") == "tool_reference":
-                self._referenced[part["tool_name"]] = None
-
-    def _is_worthwhile(self) -> bool:
-        return super()._is_worthwhile() or bool(self._referenced and self.can_search)
-
-    def _pick_loading(self) -> Loading | None:
-        loading = self._best_loading()
-        # A thread's tools are fixed, so what a search found could not be listed.
-        in_thread = self.can_search and self.original.get("thread")
-        return "dispatch" if loading == "bind" and in_thread else loading
-
-    def _best_loading(self) -> Loading | None:
-        if self._asked == "bind" and self._thinks():
-            # What a search found could not be added.
-            self.can_search = False
-        if self._asked:
-            return self._asked
-        if self.offer.hosted or (claude_defers(self.model) and not self.translated):
-            if len(self.roster) <= MAX_DEFERRED:
-                return "native"
-            return "dispatch" if self.can_restore else None
-        if self._thinks():
-            return "dispatch" if self.can_search else None
-        return "bind"
-
-    def _thinks(self) -> bool:
-        return super()._thinks() or (self._has_thinking and is_claude(self.model))
-
-    def _adds_each_turn(self) -> bool:
-        return not self.can_search and not self._leans_on_hosted_search()
-
-    def _leans_on_hosted_search(self) -> bool:
-        return self.loading == "native" and not self.can_search and not claude_adds_tools(self.model)
-
-    def _note_break(self) -> None:
-        self.record.broken |= self._has_thinking
-
-    def _history(self, loads: dict[int, list[str]]) -> Json:
-        messages = list(self._messages)
-        if self.needs_restoring or self.offer.altered:
-            messages = [_map_calls(message, self._shown_block) for message in messages]
-        if self.loading == "dispatch":
-            for at, names in loads.items():
-                text = definitions_text(self.roster.entries[name] for name in names)
-                messages[at] = {
-                    **messages[at],
-                    "content": [*content_blocks(messages[at]), {"type": "text", "text": text}],
-                }
-        elif self.loading == "native":
-            self._load_natively(messages, loads)
-        return {"messages": messages, **forgive_thinking(self, self.record.broken)}
-
-    def _load_natively(self, messages: list[Json], loads: dict[int, list[str]]) -> None:
-        if not claude_adds_tools(self.model):
-            self.visible |= dict.fromkeys(name for names in loads.values() for name in names)
-            return
-        if not (self.can_search or self.visible or self.offer.others):
-            # A list with every tool deferred is refused. The first is the same in every conversation.
-            self.visible[next(iter(self.roster.entries))] = None
-        additions: dict[int, list[str]] = {}
-        for at, names in loads.items():
-            # An addition must be last, or stand just before the model's turn.
-            replies = (i for i in range(at, len(messages)) if messages[i]["role"] == "assistant")
-            additions.setdefault(next(replies, len(messages)), []).extend(names)
-        for at in sorted(additions, reverse=True):
-            if names := [name for name in additions[at] if name not in self.visible]:
-                messages.insert(at, tool_addition(self._wire_name(self.roster.entries[n]) for n in names))
-                self.betas = [TOOL_CHANGES_BETA]
-
-    def _own_tools(self) -> list[Json]:
-        return [dict(HOSTED_SEARCH)] if self._leans_on_hosted_search() else super()._own_tools()
-
-    def _tools(self) -> list[Json]:
-        tools = super()._tools()
-        if self.loading == "native":
-            hidden = [name for name in self.roster.entries if name not in self.visible]
-            tools += self.definitions(hidden, deferred=True)
-        declared = {tool.get("name") for tool in tools} if self._referenced else ()
-        # A reference to a tool that is not declared fails the request, however old it is.
+        declared = {tool.get("name") for tool in tools}
         gone = {"description": "No longer available.", "input_schema": no_arguments(), "defer_loading": True}
-        return tools + [{"name": name, **gone} for name in self._referenced if name not in declared]
+        return [{"name": name, **gone} for name in self._history.referenced if name not in declared]
 
-    def _function(self, definition: Json) -> Json:
-        return definition
-
-    def _own_block(self, block: Json) -> tuple[str, Any] | None:
-        return (
-            self._own_call(block["name"], block["input"])[1:] if self._is_disguised(block["name"]) else None
+    def _forgiving(self, written: Written, plan: Plan) -> Written:
+        """A request in which thinking that is bound to a lost history is dropped, which beats a refusal."""
+        void = set(plan.shown.get("void", ()))
+        thoughts = [cue for cue in self.conversation.cues if cue.signature and cue.key in void]
+        if not (thoughts and may_bind_thinking(self._model)):
+            return written
+        body, thinking = written.body, self.body.get("thinking") or {"type": "adaptive"}
+        if claude_binds_thinking(self._model) and thinking["type"] in ("adaptive", "enabled"):
+            binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+            return Written({**body, "thinking": binding | thinking}, (*written.betas, _BINDING_BETA))
+        # The API cannot be asked to do it: the setting takes no such field, or the model is unknown.
+        signatures = {cue.signature for cue in thoughts}
+        messages = [without_thinking(one) if _is_signed(one, signatures) else one for one in body["messages"]]
+        return Written(
+            {**body, "messages": [one for one in messages if one.get("content") != []]}, written.betas
         )
 
-    def _shown_block(self, block: Json) -> tuple[str, Any] | None:
-        return self._shown_call(block["name"], block["input"], block["id"])
+
+def with_answers(message: Json, answered: dict[str, Answered], plan: Plan, *, sealed: bool) -> Json:
+    """A user message with its blank results filled in. Nothing but results may be in a `sealed` one."""
+    if not answered:
+        return message
+    blocks, notes = [], []
+    for block in message["content"]:
+        if call := answered.get(block.get("tool_use_id")):
+            fields, note = call.result(plan)
+            block = {**block, **fields}
+            notes += [{"type": "text", "text": note}] if note and not sealed else []
+        blocks.append(block)
+    return {**message, "content": [*blocks, *notes]}
 
 
-def _plain(message: Any) -> Json:
-    fields = as_dict(message)
-    content = fields["content"]
-    if isinstance(content, str) or (isinstance(content, list) and all(type(one) is dict for one in content)):
-        return fields
-    return {**fields, "content": [as_dict(block) for block in content]}
+def without_thinking(message: Json) -> Json:
+    return {**message, "content": [block for block in content_blocks(message) if not is_thinking(block)]}
 
 
-def content_blocks(message: Json) -> list[Json]:
-    content = message["content"]
-    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
+def _is_signed(message: Json, signatures: set[str]) -> bool:
+    thoughts = filter(is_thinking, content_blocks(message))
+    return any((block.get("signature") or block.get("data")) in signatures for block in thoughts)
 
 
-def _map_calls(message: Json, convert: Callable[[Json], tuple[str, Any] | None]) -> Json:
-    blocks, changed = content_blocks(message), False
-    for at, block in enumerate(blocks):
-        if block.get("type") == "tool_use" and (new := convert(block)):
-            blocks[at], changed = {**block, "name": new[0], "input": parse_arguments(new[1]) or {}}, True
-    return {**message, "content": blocks} if changed else message
+def _add_search(messages: list[Json], at: int, names: list[str]) -> None:
+    """Load tools where only a search's result can: the reply before gets one more call, to search by name."""
+    reply = next(index for index in range(at, -1, -1) if messages[index]["role"] == "assistant")
+    call = {
+        "type": "tool_use",
+        "id": f"toolu_toolrank_{at}",
+        "name": SEARCH_TOOL,
+        "input": {"query": " ".join(names)},
+    }
+    references = [{"type": "tool_reference", "tool_name": name} for name in names]
+    result = {**blank_result(f"toolu_toolrank_{at}"), "content": references}
+    messages[reply] = _with_blocks(messages[reply], after=[call])
+    messages[reply + 1] = _with_blocks(messages[reply + 1], before=[result])
+
+
+def _with_blocks(message: Json, *, before: Sequence[Json] = (), after: Sequence[Json] = ()) -> Json:
+    return {**message, "content": [*before, *content_blocks(message), *after]}

@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 
-from toolrank._dialects.offer import Json
-from toolrank._dialects.rewrite import json_text
-from toolrank._selection.conversation import parse_arguments
+from toolrank._dialects.messages import Json, json_text
+from toolrank._planner.conversation import parse_arguments
 
 
 def assemble(events: list[Json]) -> Json:

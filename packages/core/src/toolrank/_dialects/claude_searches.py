@@ -1,105 +1,118 @@
-"""A search in its two forms: the hosted blocks that the caller keeps, and the turns that the API saw.
+"""A call that toolrank answered, in its two forms: as a pair of hosted-search blocks, and as the API saw it.
 
-The id of a hosted block holds whatever else is needed to get the turns back, so any process can do it.
+The id of the pair holds whatever else is needed to get the API's turns back, so any process can do it.
+Code written for hosted search is given the pair. Other code never sees it: there it travels inside the
+signature of the next thinking block, which is bound to those turns and which every client hands back.
 """
 
+import base64
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from toolrank._dialects.claude import content_blocks, tool_references
-from toolrank._dialects.offer import Json
-from toolrank._dialects.rewrite import Rewrite
-from toolrank._selection.roster import SEARCH_TOOL
-from toolrank._selection.search import Found, poor_match_note
+from toolrank._dialects.claude_history import content_blocks, is_thinking
+from toolrank._dialects.messages import Json
+from toolrank._planner.own_tools import SEARCH_TOOL, poor_match_note
+from toolrank._planner.plan import Plan
+from toolrank._planner.search import Found
+from toolrank._tool import canonical_json
 
 _ID = re.compile(r"srvtoolu_toolrank_(\d+)_(\d+)_([01])_(.+)")
 _REGEX_SEARCH = "tool_search_tool_regex"
+_CARRIER = "toolrank."
 
 
 @dataclass(frozen=True, slots=True)
-class Search:
-    """The call `id` found `names`, and loaded the first `loaded`. Its turn went on for `followed` blocks."""
+class Answered:
+    """A search, or a call that was refused."""
 
     id: str
-    names: tuple[str, ...]
-    loaded: int
-    poor: bool
     followed: int
+    """How many blocks came after it in its turn."""
+    loaded: tuple[str, ...] = ()
+    summarised: tuple[str, ...] = ()
+    is_poor: bool = False
+    refusal: str = ""
 
     @classmethod
-    def of(cls, call: Json, found: Found, followed: int) -> "Search":
-        names = tuple(entry.tool.name for entry in (*found.entries, *found.summarised))
-        return cls(call["id"], names, len(found.entries), bool(found.note), followed)
+    def of(cls, id: str, followed: int, found: Found) -> "Answered":
+        loaded, summarised = (
+            tuple(e.tool.name for e in group) for group in (found.entries, found.summarised)
+        )
+        return cls(id, followed, loaded, summarised, bool(found.note))
 
-    def hosted_blocks(self, call: Json, name: str) -> list[Json]:
-        id = f"srvtoolu_toolrank_{self.followed}_{self.loaded}_{self.poor:d}_{self.id}"
-        references = [{"type": "tool_reference", "tool_name": name} for name in self.names]
-        result = {"type": "tool_search_tool_search_result", "tool_references": references}
+    def pair(self, call: Json, name: str) -> list[Json]:
+        """As hosted search would show it, under the `name` that the caller knows."""
+        id = f"srvtoolu_toolrank_{self.followed}_{len(self.loaded)}_{self.is_poor:d}_{self.id}"
+        references = [{"type": "tool_reference", "tool_name": name} for name in self.loaded + self.summarised]
+        content = {"type": "tool_search_tool_search_result", "tool_references": references}
+        result = {"type": "tool_search_tool_result", "tool_use_id": id, "content": content}
+        if self.refusal or call["name"] != SEARCH_TOOL:
+            result["toolrank"] = {"name": call["name"], "refusal": self.refusal}
         return [
             {**call, "type": "server_tool_use", "id": id, "name": name, "input": _respelt(call, name)},
-            {"type": "tool_search_tool_result", "tool_use_id": id, "content": result},
+            result,
         ]
 
-    def found(self, rewrite: Rewrite) -> Found:
-        """Without the tools that the caller has since removed: a reference to one would be refused."""
+    def result(self, plan: Plan) -> tuple[Json, str]:
+        """The fields of its `tool_result`, and any text to put after the results."""
+        if self.refusal:
+            return {"content": self.refusal, "is_error": True}, ""
+        # A reference to a tool that the caller has since removed would be refused.
         entries, summarised = (
-            tuple(filter(None, map(rewrite.roster.find, names)))
-            for names in (self.names[: self.loaded], self.names[self.loaded :])
+            tuple(filter(None, map(plan.roster.find, n))) for n in (self.loaded, self.summarised)
         )
-        poor = self.poor or not entries
-        note = poor_match_note(rewrite.record.coverage, nearest=bool(entries)) if poor else ""
-        return Found("", entries, summarised, note)
+        is_poor = self.is_poor or not entries
+        note = poor_match_note(plan.shown.get("coverage", ""), nearest=bool(entries)) if is_poor else ""
+        content, aside = search_result(Found("", entries, summarised, note), plan)
+        return {"content": content}, aside
 
 
-def split_history(messages: list[Json]) -> tuple[list[Json], dict[str, Search]]:
-    """The turns that the API saw, with each search's result left blank, and the searches by call id."""
-    turns: list[Json] = []
-    searches: dict[str, Search] = {}
-    owed: list[Json] = []
-    for message in messages:
-        if owed and message["role"] == "user":
-            turns.append({**message, "content": [*owed, *content_blocks(message)]})
-            owed = []
-            continue
-        for turn, results in _turns(message, searches):
-            turns += [{"role": "user", "content": owed}, turn] if owed else [turn]
-            owed = results
-    return ([*turns, {"role": "user", "content": owed}] if owed else turns), searches
+def search_result(found: Found, plan: Plan) -> tuple[list[Json] | str, str]:
+    """A result's content, and any text to put after the results, since it is refused beside references."""
+    if plan.loading == "native" and found.entries:
+        references = [{"type": "tool_reference", "tool_name": name} for name in found.names]
+        return references, replace(found, entries=()).text(dispatch=False)
+    return found.text(dispatch=plan.loading == "dispatch"), ""
 
 
 def blank_result(id: str) -> Json:
     return {"type": "tool_result", "tool_use_id": id}
 
 
-def search_answer(found: Found, rewrite: Rewrite) -> tuple[list[Json] | str, str]:
-    """A result's content, and any text to put after the results, since it is refused beside references."""
-    if rewrite.loading == "native" and found.entries:
-        return tool_references(found), replace(found, entries=()).text(dispatch=False)
-    return found.text(dispatch=rewrite.loading == "dispatch"), ""
+def carrying(signature: str, earlier: list[Json], shown: int) -> str:
+    """A signature that also holds the `earlier` blocks of its message, of which the caller has `shown`."""
+    return f"{_CARRIER}{base64.urlsafe_b64encode(canonical_json([shown, earlier])).decode()}.{signature}"
 
 
-def with_answers(message: Json, searches: dict[str, Search], rewrite: Rewrite) -> Json:
-    """The message with its blank search results filled in, in the way that `rewrite` loads tools."""
-    if message["role"] != "user" or isinstance(message["content"], str):
-        return message
-    blocks, notes = [], []
-    for block in message["content"]:
-        if not (search := searches.get(block.get("tool_use_id"))):
-            blocks.append(block)
+def signature_field(block: Json) -> str:
+    return "signature" if block["type"] == "thinking" else "data"
+
+
+def split_history(messages: list[Json]) -> tuple[list[Json], dict[str, Answered]]:
+    """The turns that the API saw, with each of toolrank's results left blank, and its calls by id."""
+    turns: list[Json] = []
+    answered: dict[str, Answered] = {}
+    owed: list[Json] = []
+    for message in messages:
+        if owed and message["role"] == "user":
+            turns.append({**message, "content": [*owed, *content_blocks(message)]})
+            owed = []
             continue
-        content, note = search_answer(search.found(rewrite), rewrite)
-        blocks.append({**block, "content": content})
-        notes.append(note)
-    return {**message, "content": [*blocks, *({"type": "text", "text": note} for note in notes if note)]}
+        for turn, results in _turns(message, answered):
+            turns += [{"role": "user", "content": owed}, turn] if owed else [turn]
+            owed = results
+    return ([*turns, {"role": "user", "content": owed}] if owed else turns), answered
 
 
-def _turns(message: Json, searches: dict[str, Search]) -> Iterator[tuple[Json, list[Json]]]:
+def _turns(message: Json, answered: dict[str, Answered]) -> Iterator[tuple[Json, list[Json]]]:
     """Each turn that was merged into this message, and the blank results that it is owed."""
-    content = message["content"]
+    content = message.get("content")
     if message["role"] != "assistant" or isinstance(content, str) or not content:
         yield message, []
         return
+    content = _unpacked(content)
     results = {block["tool_use_id"]: block for block in content if _is_ours(block.get("tool_use_id"))}
     blocks: list[Json] = []
     owed: list[Json] = []
@@ -107,14 +120,15 @@ def _turns(message: Json, searches: dict[str, Search]) -> Iterator[tuple[Json, l
     for block in content:
         if match := _is_ours(block.get("id")):
             result = results.get(block["id"], {})
-            search = searches[match[4]] = _read_search(match, result)
-            call = {"type": "tool_use", "id": search.id, "name": SEARCH_TOOL}
+            call = answered[match[4]] = _read_pair(match, result)
+            name = result.get("toolrank", {}).get("name", SEARCH_TOOL)
             # `model_dump()` adds a null for each field that the call left out.
             given = {key: value for key, value in block.items() if value is not None}
-            blocks.append({**given, **call, "input": _respelt(block, block["name"])})
+            made = {"type": "tool_use", "id": call.id, "name": name, "input": _respelt(block, block["name"])}
+            blocks.append(given | made)
             mark = {"cache_control": result["cache_control"]} if result.get("cache_control") else {}
-            owed.append(blank_result(search.id) | mark)
-            length = len(blocks) + search.followed
+            owed.append(blank_result(call.id) | mark)
+            length = len(blocks) + call.followed
         elif block.get("tool_use_id") not in results:
             blocks.append(block)
         if len(blocks) == length:
@@ -124,13 +138,28 @@ def _turns(message: Json, searches: dict[str, Search]) -> Iterator[tuple[Json, l
         yield {**message, "content": blocks}, owed
 
 
+def _unpacked(content: list[Json]) -> list[Json]:
+    """A reply's blocks, with those that its last carrying signature holds put back."""
+    for at, block in reversed(list(enumerate(content))):
+        if is_thinking(block) and (packed := block.get(field := signature_field(block)) or "").startswith(
+            _CARRIER
+        ):
+            _, data, signature = packed.split(".", 2)
+            shown, earlier = json.loads(base64.urlsafe_b64decode(data))
+            before = _unpacked(content[: max(at - shown, 0)])
+            return [*before, *earlier, {**block, field: signature}, *content[at + 1 :]]
+    return content
+
+
 def _is_ours(id: object) -> re.Match[str] | None:
     return _ID.fullmatch(id) if isinstance(id, str) else None
 
 
-def _read_search(id: re.Match[str], result: Json) -> Search:
+def _read_pair(id: re.Match[str], result: Json) -> Answered:
     names = tuple(one["tool_name"] for one in result.get("content", {}).get("tool_references", ()))
-    return Search(id[4], names, loaded=int(id[2]), poor=id[3] == "1", followed=int(id[1]))
+    followed, loaded, is_poor, call_id = int(id[1]), int(id[2]), id[3] == "1", id[4]
+    refusal = result.get("toolrank", {}).get("refusal", "")
+    return Answered(call_id, followed, names[:loaded], names[loaded:], is_poor, refusal)
 
 
 def _respelt(call: Json, search_name: str) -> Json:

@@ -3,11 +3,9 @@
 import hashlib
 from dataclasses import dataclass
 
-from toolrank._dialects.offer import Json
+from toolrank._dialects.messages import Json
+from toolrank._ledger.access import SafeLedger
 from toolrank._memo import Memo
-from toolrank._selection.memory import TTL_SECONDS
-from toolrank._selection.report import log_once
-from toolrank._storage import Ledger
 
 MAX_THREADS = 128
 
@@ -41,16 +39,13 @@ class Threads:
         self._threads.put(id, thread)
 
 
-def mark_rewritten(ledger: Ledger, id: str) -> None:
+def mark_rewritten(ledger: SafeLedger, id: str) -> None:
     """Tell other processes that the thread's tools are not the caller's, so they cannot just continue it."""
-    try:
-        ledger.record(_key(id), b"thread", TTL_SECONDS)
-    except Exception as error:
-        log_once("The ledger could not be written, so only this process can continue a thread", error)
+    ledger.write({_key(id): b"thread"})
 
 
-def was_rewritten(ledger: Ledger, id: str) -> bool:
-    return bool(ledger.recall([_key(id)]))
+def was_rewritten(ledger: SafeLedger, id: str) -> bool:
+    return bool(ledger.read([_key(id)]))
 
 
 def _key(id: str) -> bytes:

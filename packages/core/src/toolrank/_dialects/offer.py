@@ -1,132 +1,159 @@
 """The `tools` of a request, read once for each distinct list."""
 
 import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from toolrank._errors import UsageError
-from toolrank._legal import Repair, Vendor
+from toolrank._dialects.messages import Json, without
+from toolrank._ledger.memory import sample_of
+from toolrank._legal import Repair, Vendor, is_legal_name
 from toolrank._limits import check_tool_count
 from toolrank._memo import Memo
-from toolrank._selection.roster import Roster, set_aside, try_repair
-from toolrank._tool import Tool, canonical_json, no_arguments
+from toolrank._planner.models import Api
+from toolrank._planner.roster import Entry, Roster, read_definition
+from toolrank._tool import Tool, canonical_json
 
-Json: TypeAlias = dict[str, Any]
-Dialect: TypeAlias = Literal["chat", "responses", "claude"]
+_PLACEMENT = ("cache_control", "defer_loading")
 
 
-@dataclass(frozen=True, slots=True)
+class Place(NamedTuple):
+    """Where a function stands in the caller's list, and within its namespace if it has one."""
+
+    item: int
+    member: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Offer:
-    """It holds indexes, not the caller's objects, so that it serves any equal list.
+    """A request's tool list. It holds indexes, not the caller's objects, so that it serves any equal list."""
 
-    `places` gives each tool's index by id, and its index within a namespace. `others` are provider tools
-    and whatever else is not a function. `hosted` says that the list has the vendor's own search, and
-    `self_managed` that it defers tools in a way that toolrank cannot take over.
-    """
-
-    digest: bytes
+    digest: str
     roster: Roster
-    places: dict[str, tuple[int, int | None]]
+    places: dict[str, Place]
+    """By tool id."""
     others: tuple[int, ...]
-    deferred: frozenset[str]
-    hosted: bool
-    self_managed: bool
-    altered: frozenset[str]
-    cache_marks: tuple[int, ...]
+    """The provider's own tools, and whatever else is not a function."""
+    deferred: frozenset[str] = frozenset()
+    cache_marks: tuple[int, ...] = ()
+    is_hosted: bool = False
+    """The list has the vendor's own search."""
+    is_self_managed: bool = False
+    """It defers tools in a way that toolrank cannot take over."""
+    is_strict: bool = False
+    """Some tool asks the provider to hold its arguments to the schema."""
+    is_verbatim: bool = False
+    """The definitions and the history go to the model as they are."""
+    keeps_names: bool = False
+    """Those definitions have the tools' own names, legal or not."""
+
+    @cached_property
+    def sample(self) -> list[int]:
+        return sample_of(self.roster.entries)
+
+    def spell(self, given: Json, entry: Entry, schema_key: str, *, deferred: bool = False) -> Json:
+        """A definition in the caller's own spelling: the very object, where nothing has to differ."""
+        if "cache_control" in given or "defer_loading" in given:
+            given = without(given, *_PLACEMENT)
+        if not self.is_verbatim and entry.name in self.roster.altered:
+            given = {**given, "name": self.wire_name(entry), schema_key: entry.schema}
+            given |= {"description": entry.description} if entry.description else {}
+        return {**given, "defer_loading": True} if deferred else given
+
+    def wire_name(self, entry: Entry) -> str:
+        """The name that a tool is sent under. A namespace already tells its members from other tools."""
+        is_member = self.places[entry.tool.id].member is not None
+        keeps_name = self.keeps_names or (is_member and is_legal_name(entry.tool.name, "openai"))
+        return entry.tool.name if keeps_name else entry.name
+
+    def less(self, given: Sequence[Json], dropped: Sequence[Entry]) -> list[Json]:
+        """The caller's list without some of its functions."""
+        gone = {self.places[entry.tool.id] for entry in dropped}
+        namespaces = {place.item for place in gone if place.member is not None}
+        tools = []
+        for index, tool in enumerate(given):
+            if index in namespaces:
+                members = [one for at, one in enumerate(tool["tools"]) if Place(index, at) not in gone]
+                tools += [{**tool, "tools": members}] if members else []
+            elif Place(index) not in gone:
+                tools.append(tool)
+        return tools
+
+    def with_cache_mark(self, tools: list[Json], given: Sequence[Json]) -> list[Json]:
+        """The caller's mark meant "cache the tools", and the tool that bore it may be gone or deferred."""
+        if not (self.cache_marks and tools):
+            return tools
+        return [*tools[:-1], {**tools[-1], "cache_control": given[self.cache_marks[-1]]["cache_control"]}]
 
 
-_offers: Memo[tuple[Dialect, Vendor, bytes], Offer] = Memo(32, 16 * 2**20)
-_functions: Memo[tuple[str, Vendor, bytes], tuple[Tool, Repair] | None] = Memo(8192, 16 * 2**20)
+_offers: Memo[tuple[Api, Vendor | None, str], Offer] = Memo(32, 16 * 2**20)
 
 
-def read_offer(tools: Sequence[Any], dialect: Dialect, vendor: Vendor) -> Offer:
+def read_offer(tools: Sequence[Any], api: Api, vendor: Vendor | None) -> Offer:
     check_tool_count(len(tools))
     data = canonical_json(tools)
-    digest = hashlib.sha256(data).digest()
-    return _offers.remember(
-        (dialect, vendor, digest), lambda: _read(tools, dialect, vendor, digest), len(data)
-    )
+    digest = hashlib.sha256(data).hexdigest()
+    return _offers.remember((api, vendor, digest), lambda: _read(tools, api, vendor, digest), len(data))
 
 
 def own_offer(roster: Roster, tools: Sequence[Json]) -> Offer:
-    """For `tools` that end with the roster's definitions. Its tools keep their ids, sources and examples."""
+    """The offer of `tools` that end with a roster's definitions. They keep their ids and examples."""
     others = len(tools) - len(roster)
     return Offer(
-        hashlib.sha256(canonical_json(tools)).digest(),
-        roster,
-        {tool.id: (index, None) for index, tool in enumerate(roster.tools, others)},
-        tuple(range(others)),
-        deferred=frozenset(),
-        hosted=False,
-        self_managed=False,
-        altered=frozenset(),
-        cache_marks=(),
+        digest=hashlib.sha256(canonical_json(tools)).hexdigest(),
+        roster=roster,
+        places={tool.id: Place(index) for index, tool in enumerate(roster.tools, others)},
+        others=tuple(range(others)),
+        is_verbatim=True,
     )
 
 
-def _read(tools: Sequence[Any], dialect: Dialect, vendor: Vendor, digest: bytes) -> Offer:
+def _read(tools: Sequence[Any], api: Api, vendor: Vendor | None, digest: str) -> Offer:
     repaired: list[tuple[Tool, Repair]] = []
-    places: dict[str, tuple[int, int | None]] = {}
+    places: dict[str, Place] = {}
     others: list[int] = []
     deferred: set[str] = set()
     hosted: list[int] = []
+    is_strict = False
     for index, item in enumerate(tools):
         if _is_hosted_search(item):
             hosted.append(index)
-        elif not (functions := _functions_in(item, dialect)):
+        elif not (functions := _functions_in(item, api)):
             others.append(index)
         else:
             for member, fields in functions:
-                if read := _read_function(fields, "" if member is None else item["name"], vendor):
+                if read := read_definition(fields, vendor, "" if member is None else item["name"]):
                     repaired.append(read)
-                    places.setdefault(read[0].id, (index, member))
+                    places.setdefault(read[0].id, Place(index, member))
                     deferred.update([read[0].id] if _is_deferred(fields) or _is_deferred(item) else ())
-    roster = Roster(repaired)
+                    is_strict = is_strict or bool(fields.get("strict"))
     # Only the vendor's search can reach a deferred tool whose definition is not in the request.
-    unreachable = any(_is_deferred(tools[index]) or _is_own_search(tools[index]) for index in others)
-    replaced = sorted([*hosted, *(index for index, member in places.values() if member is None)])
+    is_unreachable = any(_is_deferred(tools[index]) or _is_own_search(tools[index]) for index in others)
+    replaced = sorted([*hosted, *(place.item for place in places.values() if place.member is None)])
     return Offer(
-        digest,
-        roster,
-        places,
-        tuple(others),
-        frozenset(deferred),
-        bool(hosted),
-        self_managed=unreachable or bool(hosted) != bool(deferred),
-        altered=frozenset(name for name, entry in roster.entries.items() if entry.altered),
+        digest=digest,
+        roster=Roster(repaired, vendor),
+        places=places,
+        others=tuple(others),
+        deferred=frozenset(deferred),
         cache_marks=tuple(index for index in replaced if tools[index].get("cache_control")),
+        is_hosted=bool(hosted),
+        is_self_managed=is_unreachable or bool(hosted) != bool(deferred),
+        is_strict=is_strict,
     )
 
 
-def _functions_in(item: Any, dialect: Dialect) -> list[tuple[int | None, Json]]:
+def _functions_in(item: Any, api: Api) -> list[tuple[int | None, Json]]:
     if not isinstance(item, dict):
         return []
-    if dialect == "responses" and item.get("type") == "namespace" and item.get("name"):
+    if api == "responses" and item.get("type") == "namespace" and item.get("name"):
         members = item.get("tools") or []
-        return list(enumerate(members)) if all(_functions_in(one, dialect) for one in members) else []
-    fields = item.get("function") if dialect == "chat" else item
-    kinds = (None, "custom") if dialect == "claude" else (None, "function")
+        return list(enumerate(members)) if all(_functions_in(one, api) for one in members) else []
+    fields = item.get("function") if api == "chat" else item
+    kinds = (None, "custom") if api == "claude" else (None, "function")
     is_function = item.get("type") in kinds and isinstance(fields, dict) and fields.get("name")
     return [(None, fields)] if is_function and fields else []
-
-
-def _read_function(fields: Json, namespace: str, vendor: Vendor) -> tuple[Tool, Repair] | None:
-    schema = fields.get("input_schema", fields.get("parameters"))
-    data = canonical_json([fields["name"], fields.get("description") or "", schema])
-
-    def read() -> tuple[Tool, Repair] | None:
-        # A copy, since the caller may edit its own dicts later.
-        name, description, schema = json.loads(data)
-        try:
-            tool = Tool(name, description, no_arguments() if schema is None else schema, namespace)
-        except UsageError as error:
-            set_aside(name, str(error))
-            return None
-        return (tool, mended) if (mended := try_repair(tool, vendor)) else None
-
-    return _functions.remember((namespace, vendor, data), read, len(data))
 
 
 def _is_hosted_search(item: Any) -> bool:
@@ -139,7 +166,7 @@ def _is_own_search(item: Any) -> bool:
 
 
 def _is_deferred(item: Any) -> bool:
-    """A tool, or anything in a toolset's configuration, is marked as deferred."""
+    """Whether a tool, or anything in a toolset's configuration, is marked as deferred."""
     if not isinstance(item, dict):
         return False
     configs = item.get("configs")

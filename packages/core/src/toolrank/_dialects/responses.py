@@ -1,20 +1,16 @@
-"""The OpenAI Responses API."""
+"""Reading and writing requests to the OpenAI Responses API."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Collection, Iterable
 
-from toolrank._dialects.models import openai_defers
-from toolrank._dialects.offer import Json
-from toolrank._dialects.rewrite import Rewrite, as_dict, json_text, qualified_name, with_text
-from toolrank._memo import Memo
-from toolrank._selection.conversation import Conversation
-from toolrank._selection.options import Loading
-from toolrank._selection.roster import CALL_TOOL, SEARCH_TOOL, Entry
-from toolrank._selection.search import definitions_text, search_definition
-
-# Learning and shadow mode need the calls and words of a history that only the provider holds. The ledger
-# may not keep text, so the last of it stays in this process, by caller and response id.
-_tails: Memo[tuple[str, str], Conversation] = Memo(1024)
+from toolrank._dialects.messages import Json, as_dict, json_text, with_text, without
+from toolrank._dialects.offer import Offer
+from toolrank._dialects.request import Written, qualified_name, void_replies
+from toolrank._planner.capabilities import Capabilities
+from toolrank._planner.conversation import Conversation
+from toolrank._planner.models import Api
+from toolrank._planner.own_tools import CALL_TOOL, SEARCH_TOOL
+from toolrank._planner.plan import Plan
+from toolrank._planner.roster import Entry, Roster
 
 
 def responses_function(definition: Json) -> Json:
@@ -23,176 +19,108 @@ def responses_function(definition: Json) -> Json:
     return {"type": "function", **fields, "parameters": definition["input_schema"], "strict": False}
 
 
-def client_tool_search(coverage: str) -> Json:
-    """The `tool_search` entry whose calls the client answers."""
-    definition = search_definition(coverage)
-    schema = definition["input_schema"]
-    parameters = {
-        **schema,
-        "properties": {"query": schema["properties"]["query"]},
-        "additionalProperties": False,
-    }
-    description = definition["description"]
-    return {
-        "type": "tool_search",
-        "execution": "client",
-        "description": description,
-        "parameters": parameters,
-    }
-
-
 def additional_tools(tools: list[Json]) -> Json:
     """An input item that loads tools with no search."""
     return {"type": "additional_tools", "role": "developer", "tools": tools}
 
 
-class ResponsesRewrite(Rewrite):
-    """Pass each final response to `remember`, so that `previous_response_id` can continue from it."""
+class ResponsesDialect:
+    """A Responses request.
 
-    dialect = "responses"
+    `searches` are the call ids of toolrank's searches in it. `earlier` is what is known of a
+    history that the provider holds. With `client_search` the model searches by the API's own `tool_search`,
+    whose items have to stay in history, and otherwise by an ordinary function.
+    """
 
-    def remember(self, response: Json) -> None:
-        """Note what the conversation holds as of this restored response. It blocks."""
-        if self.selection is None or not response.get("id"):
-            return
-        names = [*self.record.names, *(self.visible if self._way == "bind" else ())]
-        # Turn 0 is the provider's: those loads are in its copy of the history already.
-        record = replace(self.record, loads=[(0, list(dict.fromkeys(names)))])
-        self._memory(Conversation(), response["id"]).record(record)
-        if self.selector.learner or self.selector.shadow:
-            seen = _read_items(self._observed().tail(), map(as_dict, response.get("output") or ()))
-            _tails.put((self.caller, response["id"]), seen.tail())
+    api: Api = "responses"
 
-    def restore(self, reply: Json) -> Json:
-        if not self.needs_restoring or not any(map(self._needs_mapping, reply.get("output") or ())):
-            return reply
-        return {**reply, "output": [self._own_item(item) for item in reply["output"]]}
+    def __init__(
+        self,
+        body: Json,
+        searches: Collection[str] = (),
+        earlier: Conversation | None = None,
+        *,
+        client_search: bool = True,
+    ) -> None:
+        self.body, self.client_search, self._searches = body, client_search, searches
+        self.follows = body.get("previous_response_id") or conversation_id(body)
+        self._items = list(map(as_dict, input_items(body)))
+        self.conversation = earlier.tail() if earlier else Conversation()
+        self.conversation.system(body.get("instructions"))
+        read_items(self.conversation, self._items)
 
-    def restore_event(self, event: Json) -> list[Json]:
-        if not self.needs_restoring:
-            return [event]
-        if "response" in event:
-            return [{**event, "response": self.restore(event["response"])}]
-        kind, index = event.get("type"), event.get("output_index")
-        if kind == "response.output_item.added" and self._needs_mapping(event["item"]):
-            self._held[index] = event
-        if index not in self._held:
-            return [event]
-        if kind != "response.output_item.done":
-            return []
-        item, added = self._own_item(event["item"]), self._held.pop(index)
-        where = {
-            "item_id": item.get("id"),
-            "output_index": index,
-            "sequence_number": added.get("sequence_number"),
-        }
-        done = {"name": item["name"], "arguments": item["arguments"]}
-        return [
-            {**added, "item": {**item, "arguments": "", "status": "in_progress"}},
-            {"type": "response.function_call_arguments.delta", **where, "delta": item["arguments"]},
-            {"type": "response.function_call_arguments.done", **where, **done},
-            {**event, "item": item},
-        ]
+    def capabilities(self, model: str) -> Capabilities:
+        return Capabilities.of("responses", model, self.body)
 
-    def definitions(self, names: Iterable[str], *, deferred: bool = False) -> list[Json]:
+    def write(self, plan: Plan, offer: Offer) -> Written:
+        if not plan.loading:
+            return Written(self.body)
+        items = [item if offer.is_verbatim else self._as_shown(item, plan, offer) for item in self._items]
+        orphans = _orphaned_reasoning(items, plan)
+        texts = plan.inlined_text if plan.loading == "dispatch" else {}
+        written = []
+        for at, item in enumerate(items):
+            if at in texts:
+                written += _with_text(item, texts[at])
+            elif at not in orphans:
+                written.append(item)
+            if at in plan.inlined and not texts:
+                written.append(additional_tools(self.definitions(plan.inlined[at], offer)))
+        given, own = self.body["tools"], map(responses_function, plan.own_tools)
+        if plan.loading == "native" and self.client_search:
+            own = map(_client_tool_search, plan.own_tools)
+        tools = [*(given[index] for index in offer.others), *own, *self.definitions(plan.listed, offer)]
+        history = {} if written == self._items else {"input": written}
+        return Written({**self.body, **history, "tools": offer.with_cache_mark(tools, given)})
+
+    def definitions(self, entries: Iterable[Entry], offer: Offer, *, deferred: bool = False) -> list[Json]:
+        """Tools in the caller's own spelling, each in its namespace."""
         tools: list[Json] = []
         namespaces: dict[int, Json] = {}
-        for entry in (self.roster.entries[name] for name in names):
-            index, member = self.offer.places[entry.tool.id]
-            given = self.original["tools"][index]
+        for entry in entries:
+            index, member = offer.places[entry.tool.id]
+            given = self.body["tools"][index]
             if member is None:
-                tools.append(self._edited(given, entry, deferred))
+                tools.append(offer.spell(given, entry, "parameters", deferred=deferred))
                 continue
             if index not in namespaces:
                 tools.append(namespaces.setdefault(index, {**given, "tools": []}))
-            namespaces[index]["tools"].append(self._edited(given["tools"][member], entry, deferred))
+            spelt = offer.spell(given["tools"][member], entry, "parameters", deferred=deferred)
+            namespaces[index]["tools"].append(spelt)
         return tools
 
-    def _read(self) -> Conversation:
-        given = self.original.get("input") or []
-        self._items = (
-            [{"role": "user", "content": given}] if isinstance(given, str) else list(map(as_dict, given))
+    def _as_shown(self, item: Json, plan: Plan, offer: Offer) -> Json:
+        is_theirs = item.get("type") == "function_call" and item.get("call_id") not in self._searches
+        if not (is_theirs and (entry := entry_of(item, plan.roster))):
+            return item
+        name, arguments = plan.as_shown(entry.name, item.get("arguments"))
+        fields = (
+            {**item, "arguments": json_text(arguments)} if arguments is not item.get("arguments") else item
         )
-        conversation = Conversation()
-        conversation.system(self.original.get("instructions"))
-        return _read_items(conversation, self._items)
-
-    def _pick_loading(self) -> Loading | None:
-        if self._asked:
-            return self._asked
-        if self.can_search and (self.offer.hosted or openai_defers(self.model)):
-            return "native"
-        if self.original.get("conversation"):
-            # A stored conversation gives the ledger nothing to go by, but keeps what its messages loaded.
-            return "dispatch" if self.can_restore else None
-        if self._thinks():
-            return "dispatch" if self.can_search else None
-        return "bind"
-
-    def _observed(self) -> Conversation:
-        earlier = _tails.get((self.caller, self._continues() or ""))
-        return _read_items(earlier.tail(), self._items) if earlier else self.conversation
-
-    def _continues(self) -> str | None:
-        return self.original.get("previous_response_id") or None
-
-    def _history(self, loads: dict[int, list[str]]) -> Json:
-        if not (loads or self.loading == "dispatch" or self.offer.altered):
-            return {}
-        items = [self._shown_item(item) for item in self._items]
-        for at, names in sorted(loads.items(), reverse=True):
-            if self.loading == "native":
-                items.insert(at + 1, additional_tools(self.definitions(names)))
-            else:
-                text = definitions_text(self.roster.entries[name] for name in names)
-                items[at] = with_text(items[at], text, "input_text")
-        return {"input": items}
-
-    def _own_tools(self) -> list[Json]:
-        if self.loading == "native" and self.can_search:
-            return [client_tool_search(self.record.coverage)]
-        return super()._own_tools()
-
-    def _function(self, definition: Json) -> Json:
-        return responses_function(definition)
-
-    def _entry(self, item: Json) -> Entry | None:
-        return self.roster.find(qualified_name(item)) or self.roster.find(item["name"])
-
-    def _needs_mapping(self, item: Json) -> bool:
-        if item.get("type") != "function_call":
-            return False
-        entry = None if item["name"] in (SEARCH_TOOL, CALL_TOOL) else self._entry(item)
-        return self._is_disguised(entry.name if entry else item["name"])
-
-    def _own_item(self, item: Json) -> Json:
-        if not self._needs_mapping(item):
-            return item
-        shown = None if item["name"] == CALL_TOOL else self._entry(item)
-        entry, name, arguments = self._own_call(shown.name if shown else item["name"], item.get("arguments"))
-        own = {**item, "name": name, "arguments": json_text(arguments)}
-        if entry and entry.tool.source:
-            return {**own, "namespace": entry.tool.source}
-        return {**own, "namespace": name} if item.get("namespace") else own
-
-    def _shown_item(self, item: Json) -> Json:
-        if item.get("type") != "function_call" or self._is_search(item["name"], item["call_id"]):
-            return item
-        entry = self._entry(item)
-        if not entry or not (shown := self._shown_call(entry.name, item.get("arguments"))):
-            return item
-        fields: Json = {**item, "arguments": json_text(shown[1])}
-        if shown[0] == CALL_TOOL:
-            return {key: value for key, value in fields.items() if key != "namespace"} | {"name": CALL_TOOL}
-        fields["name"] = self._wire_name(entry)
-        return (
-            {**fields, "namespace": entry.name} if item.get("namespace") and not entry.tool.source else fields
-        )
+        if name == CALL_TOOL:
+            return {**without(fields, "namespace"), "name": CALL_TOOL}
+        has_own_namespace = item.get("namespace") or entry.name in plan.shown.get("namespaced", ())
+        namespace = {"namespace": entry.name} if has_own_namespace and not entry.tool.source else {}
+        return {**fields, "name": offer.wire_name(entry), **namespace}
 
 
-def _read_items(conversation: Conversation, items: Iterable[Json]) -> Conversation:
+def entry_of(call: Json, roster: Roster) -> Entry | None:
+    return roster.find(qualified_name(call)) or roster.find(call["name"])
+
+
+def input_items(body: Json) -> list[Json]:
+    given = body.get("input") or []
+    return [{"role": "user", "content": given}] if isinstance(given, str) else given
+
+
+def conversation_id(body: Json) -> str:
+    given = body.get("conversation") or ""
+    return str(given.get("id") if isinstance(given, dict) else given)
+
+
+def read_items(conversation: Conversation, items: Iterable[Json]) -> Conversation:
     for at, item in enumerate(items):
-        kind = item.get("type") or "message"
+        kind, call_id = item.get("type") or "message", item.get("call_id") or ""
         if kind == "message" and item.get("role") in ("system", "developer"):
             conversation.system(item.get("content"))
         elif kind == "message" and item.get("role") == "user":
@@ -200,9 +128,53 @@ def _read_items(conversation: Conversation, items: Iterable[Json]) -> Conversati
         elif kind == "message" and item.get("role") == "assistant":
             conversation.assistant(item.get("content"))
         elif kind == "function_call":
-            conversation.call(item["call_id"], qualified_name(item), item.get("arguments"))
+            conversation.call(call_id, qualified_name(item), item.get("arguments"))
         elif kind == "tool_search_call":
-            conversation.call(item.get("call_id") or "", SEARCH_TOOL, item.get("arguments"))
-        elif kind == "function_call_output":
-            conversation.result(item["call_id"], item.get("output"))
+            conversation.call(call_id, SEARCH_TOOL, item.get("arguments"))
+        elif kind.endswith("_output"):
+            conversation.result(call_id, item.get("output"), at)
+            conversation.found(
+                _names_in(item.get("tools") or ()) if kind == "tool_search_output" else (), "native"
+            )
+        elif kind.endswith("_call"):
+            conversation.assistant(None)
+        elif kind == "compaction":
+            conversation.forget()
     return conversation
+
+
+def _names_in(tools: Iterable[Json]) -> list[str]:
+    members = ({**one, "namespace": tool["name"]} for tool in tools for one in tool.get("tools", ()))
+    return [qualified_name(tool) for tool in (*tools, *members) if "name" in tool and "tools" not in tool]
+
+
+def _client_tool_search(definition: Json) -> Json:
+    """The `tool_search` entry whose calls the client answers."""
+    schema = definition["input_schema"]
+    parameters = {
+        **schema,
+        "properties": {"query": schema["properties"]["query"]},
+        "additionalProperties": False,
+    }
+    fields = {"description": definition["description"], "parameters": parameters}
+    return {"type": "tool_search", "execution": "client", **fields}
+
+
+def _with_text(item: Json, text: str) -> list[Json]:
+    if item.get("role") == "user":
+        return [with_text(item, text, "input_text")]
+    if item.get("type") == "function_call_output":
+        return [with_text(item, text, "input_text", "output")]
+    return [item, {"role": "developer", "content": text}]
+
+
+def _orphaned_reasoning(items: list[Json], plan: Plan) -> set[int]:
+    """The indexes of reasoning that led to a hidden search. It is refused without what followed it."""
+
+    def is_orphan(at: int) -> bool:
+        after = items[at + 1] if at + 1 < len(items) else {"role": "user"}
+        return items[at].get("type") == "reasoning" and (
+            after.get("type") == "reasoning" or after.get("role") == "user"
+        )
+
+    return set(filter(is_orphan, void_replies(plan, len(items))))

@@ -1,15 +1,21 @@
 """One Responses call of the caller's: the rounds it takes, and the one response that they make."""
 
-import hashlib
 import json
 from collections import Counter
 
-from toolrank._dialects.offer import Json
-from toolrank._dialects.responses import ResponsesRewrite
+from toolrank._dialects.messages import Json, as_dict, emit, json_text, without
+from toolrank._dialects.request import PlannedRequest, Route
+from toolrank._dialects.responses import (
+    ResponsesDialect,
+    additional_tools,
+    conversation_id,
+    entry_of,
+    input_items,
+    read_items,
+)
 from toolrank._dialects.responses_searches import (
     as_sent,
     client_answer,
-    found_names,
     hosted_call,
     hosted_output,
     is_ours,
@@ -17,179 +23,197 @@ from toolrank._dialects.responses_searches import (
     search_ids,
 )
 from toolrank._dialects.responses_stream import ENDINGS, JoinedStream
-from toolrank._dialects.rewrite import as_dict
-from toolrank._dialects.rounds import MAX_SEARCH_ROUNDS, Receive, Send, add_usage
-from toolrank._selection.report import log_once
-from toolrank._selection.selector import Selector
-from toolrank._selection.steps import Emit, Steps, blocking
+from toolrank._dialects.rounds import (
+    MAX_SEARCH_ROUNDS,
+    Exchange,
+    Receive,
+    Send,
+    add_usage,
+    without_searching,
+)
+from toolrank._ledger.access import SafeLedger, key_of
+from toolrank._memo import Memo
+from toolrank._planner.calls import Resolved
+from toolrank._planner.conversation import Conversation
+from toolrank._planner.own_tools import CALL_TOOL, SEARCH_TOOL
+from toolrank._planner.planner import Planner
+from toolrank._steps import Steps, blocking
 from toolrank._tool import canonical_json
 
 # As long as OpenAI keeps a response.
 _HANDOVER_SECONDS = 30 * 24 * 3600
+# Learning and shadow mode need the calls and words of a history that only the provider holds. The ledger
+# may not keep text, so the last of it stays in this process, by the provider's id.
+_tails: Memo[str, Conversation] = Memo(1024)
 
 
-class ResponsesExchange:
-    """Making it blocks. Send `body`, then, if it `reads_reply`, drive `reply` or `events`.
-
-    A request that reaches no model, such as a token count, is not `observed`.
-    """
-
-    def __init__(self, selector: Selector, body: Json, *, observed: bool = True) -> None:
-        self._selector, self._asked = selector, body
-        body, found = self._take_over(body)
-        searches: set[str] = set()
-        if any(map(is_ours, _input(body))):
-            found += found_names(_input(body))
-            searches = search_ids(_input(body))
-            body = {**body, "input": as_sent(_input(body))}
-        self.body, self.reads_reply = body, False
-        if body.get("background"):
-            # Nobody is there to answer a search, or to map a call back.
-            return
-        self._rewrite = ResponsesRewrite(
-            selector, body, can_search=True, found=found, observed=observed, searches=searches
-        )
-        self.body, self.reads_reply = self._rewrite.body, self._rewrite.selection is not None
-        self._rounds = 0
-        self._response: Json = {}
-        self._output: list[Json] = []
-        self._answers: list[Json] = []
+class ResponsesExchange(Exchange):
+    """Searches show in the output only where the caller asked for hosted search, or already has some."""
 
     def reply(self) -> Steps[Json]:
         """The caller's response. It is the very object received, if that needs no change."""
         while (yield from blocking(self._take, (yield Receive()))):
             yield Send(self.body)
-        yield from blocking(self._hand_over, self._response.get("id"))
+        yield from blocking(self._remember, self._response.get("id"))
         return self._response
 
     def events(self) -> Steps[None]:
-        """Emit the caller's events."""
-        if self._rewrite.loading is None:
-            yield from self._watch()
-            return
-        stream = JoinedStream(self._rewrite.restore_event)
+        stream = JoinedStream(self._is_plain)
         while True:
-            ending = yield from self._relay(stream)
+            ending = None
+            while (event := (yield Receive())) is not None:
+                if event.get("type") in ENDINGS:
+                    ending = event
+                else:
+                    yield from emit(stream.feed(event, len(self._output)))
             if ending is None:
-                yield from _emit(stream.end(None, {}))
+                yield from emit(stream.end(None, {}))
                 return
             goes_on = yield from blocking(self._take, ending["response"])
-            for index, output in enumerate(self._answers, len(self._output) - len(self._answers)):
-                yield from _emit(stream.answer(output, index))
+            given = ending["response"].get("output") or []
+            yield from emit(stream.end_round(given, self._places, self._output, self._shown_answers))
             if not goes_on:
                 break
             yield Send(self.body)
         shown_id = stream.id or self._response.get("id")
-        yield from blocking(self._hand_over, shown_id)
-        yield from _emit(stream.end(ending, {**self._response, "id": shown_id}))
+        yield from blocking(self._remember, shown_id)
+        yield from emit(stream.end(ending, {**self._response, "id": shown_id}))
 
-    def _relay(self, stream: JoinedStream) -> Steps[Json | None]:
-        """Pass on one round's events, and return the one that ends it."""
-        ending = None
-        while (event := (yield Receive())) is not None:
-            if event.get("type") in ENDINGS:
-                ending = event
-            else:
-                yield from _emit(stream.feed(event, len(self._output)))
-        return ending
+    def _prepare(self, planner: Planner, route: Route) -> None:
+        self._asked, self._ledger = self.body, SafeLedger(planner.options.get("retriever"))
+        self._keeps_tail = planner.shadow or bool(planner.options.get("learn"))
+        self._rounds = self._shown_answers = 0
+        self._response: Json = {}
+        self._output: list[Json] = []
+        self._places: list[int | None] = []
+        """Where each item of the last round stands in `_output`, unless it is hidden."""
+        self._owed: list[Json] = []
+        """The answers to that round's calls, as input."""
+        body = self._take_over(self.body)
+        searches: set[str] = set()
+        if has_searches := any(map(is_ours, input_items(body))):
+            searches = search_ids(input_items(body))
+            body = {**body, "input": as_sent(input_items(body))}
+        self.body = body
+        # In the background nobody is there to answer a search, or to map a call back.
+        if body.get("tools") and not body.get("background"):
+            earlier = _tails.get(body.get("previous_response_id") or conversation_id(body))
+            self._dialect = dialect = ResponsesDialect(body, searches, earlier)
+            self.request = PlannedRequest(planner, dialect, route)
+            was_released = dialect.follows and "directory" not in self.request.plan.shown
+            dialect.client_search = self.request.offer.is_hosted or has_searches or bool(was_released)
+            self.body, self.reads_reply = self.request.write().body, self.request.reads_reply
 
-    def _watch(self) -> Steps[None]:
-        while (event := (yield Receive())) is not None:
-            if event.get("type") in ENDINGS:
-                yield from blocking(self._rewrite.remember, event["response"])
-            yield Emit(event)
+    def _is_plain(self, item: Json) -> bool:
+        if item.get("type") != "function_call":
+            return not (self.request.plan.loading and is_search(item))
+        hides_namespace = item.get("namespace") == item["name"] and not self._dialect.client_search
+        return self.request.plan.is_plain(self._shown_name(item)) and not hides_namespace
+
+    def _shown_name(self, call: Json) -> str:
+        name: str = call.get("name", SEARCH_TOOL)
+        is_own = is_search(call) or name == CALL_TOOL
+        return entry.name if not is_own and (entry := entry_of(call, self.request.plan.roster)) else name
 
     def _take(self, reply: Json) -> bool:
-        """Add a round to the response and answer its searches. True if `body` is now the next round."""
-        rewrite = self._rewrite
+        """Add a round to the response, and answer toolrank's calls. True if `body` is now the next round."""
         items = reply.get("output") or []
-        searches = list(filter(is_search, items)) if rewrite.loading else []
-        if searches:
-            reply = {**reply, "output": [hosted_call(item) if is_search(item) else item for item in items]}
-        restored = rewrite.restore(reply)
-        self._answers = [
-            hosted_output(rewrite, call, rewrite.search(call.get("arguments"))) for call in searches
-        ]
-        shown = [*(restored.get("output") or ()), *self._answers]
-        self._output += shown
+        shown: list[Json] = []
+        answers: list[Json] = []
+        self._places, self._owed = [], []
+        for item in items:
+            visible: Json | None = item
+            if not self._is_plain(item):
+                visible, outputs = self._take_call(item)
+                answers += outputs
+            self._places.append(len(self._output) + len(shown) if visible else None)
+            shown += [visible] if visible else []
+        # Whatever stands between a call and its result would part them.
+        self._owed.sort(key=lambda item: "call_id" not in item)
+        self._output += [*shown, *answers]
+        self._shown_answers = len(answers)
         self._rounds += 1
-        if searches or self._rounds > 1:
+        if self._rounds > 1 or self._output != items:
             usage = add_usage(self._response.get("usage"), reply.get("usage"))
-            restored = {**restored, "output": self._output, "usage": usage}
+            reply = {**reply, "output": self._output, "usage": usage}
         if (previous := self._asked.get("previous_response_id")) != self.body.get("previous_response_id"):
-            restored = {**restored, "previous_response_id": previous}
-        self._response = restored
-        finished = reply.get("status") in (None, "completed")
-        if not (searches and finished) or awaited(shown) or self._rounds > MAX_SEARCH_ROUNDS:
+            reply = {**reply, "previous_response_id": previous}
+        self._response = reply
+        if None in self._places:
+            self.request.note_hidden_round()
+        is_waiting = self._owed and reply.get("status") in (None, "completed") and not awaited(shown)
+        if not (is_waiting and self._may_ask_again(self._rounds)):
             return False
-        self.body = self._next_round(shown)
+        self.body = self._next_round(items)
         return True
 
-    def _next_round(self, shown: list[Json]) -> Json:
+    def _take_call(self, call: Json) -> tuple[Json | None, list[Json]]:
+        """A call as the caller sees it, if at all, and the answer that is shown with it."""
+        meant = self.request.plan.resolve(self._shown_name(call), call.get("arguments"))
+        if meant.kind in ("tool", "unknown"):
+            return self._own_call(call, meant), []
+        text = self.request.answer(meant)
+        plan, offer = self.request.plan, self.request.offer
+        if self._dialect.client_search and is_search(call):
+            tools = self._dialect.definitions(plan.found.entries, offer, deferred=True)
+            output = hosted_output(call, tools, plan.found.note, text)
+            self._owed += client_answer(output)
+            return hosted_call(call), [output]
+        self._owed.append({"type": "function_call_output", "call_id": call["call_id"], "output": text})
+        if meant.kind == "search" and plan.loading == "native" and plan.found.entries:
+            self._owed.append(additional_tools(self._dialect.definitions(plan.found.entries, offer)))
+        return None, []
+
+    def _own_call(self, call: Json, meant: Resolved) -> Json:
+        if not (meant.entry and self.request.plan.loading):
+            return call
+        own = {**call, "name": meant.name, "arguments": json_text(meant.arguments)}
+        if meant.entry.tool.source:
+            return {**own, "namespace": meant.entry.tool.source}
+        if call.get("namespace") and not self._dialect.client_search:
+            self.request.note({"namespaced": [meant.entry.name]})
+            return without(own, "namespace")
+        return {**own, "namespace": meant.name} if call.get("namespace") else own
+
+    def _next_round(self, items: list[Json]) -> Json:
         """History is replayed, which works whether or not the server stores responses."""
-        if self.body.get("conversation"):
-            items = self._owed()
-        else:
-            items = [*_input(self.body), *replayable(as_sent(shown), self.body.get("store") is not False)]
-        body = {**self.body, "tools": self._rewrite.body["tools"], "input": items}
-        return body | {"tool_choice": "none"} if self._rounds == MAX_SEARCH_ROUNDS else body
+        history = [*input_items(self.body), *replayable(items, self.body.get("store") is not False)]
+        body = {**self.body, "input": [*([] if self.body.get("conversation") else history), *self._owed]}
+        if self.request.plan.loading == "bind":
+            body["tools"] = self.request.write().body["tools"]
+        return without_searching(body, "none") if self._rounds == MAX_SEARCH_ROUNDS else body
 
-    def _owed(self) -> list[Json]:
-        """The latest answers, as input. They hold no query, so the ledger may keep them."""
-        return [item for output in self._answers for item in client_answer(output)]
+    def _remember(self, shown_id: str | None) -> None:
+        """Keep what the next request cannot know, whether it replays history or the provider holds that.
 
-    def _hand_over(self, shown_id: str | None) -> None:
-        """Record what a request that continues from stored history cannot know.
-
-        That is the last round's id, if a stream showed an earlier one, and the answers to searches that
-        came beside a call which only the caller can answer.
+        Besides what was shown, that is the last round's id, if a stream showed an earlier one, and the
+        answers to searches that came beside a call which only the caller can answer.
         """
-        self._rewrite.remember(self._response)
-        last_id = self._response.get("id")
-        if shown_id == last_id and not self._answers:
-            return
-        if conversation := self.body.get("conversation"):
-            keys = [_key(conversation, call_id) for call_id in awaited(self._output)]
-        else:
-            keys = [] if self.body.get("store") is False else [_key(shown_id)]
-        handover = canonical_json([last_id, self._owed(), found_names(self._answers)])
-        try:
-            for key in keys:
-                self._selector.ledger.record(key, handover, _HANDOVER_SECONDS)
-        except Exception as error:
-            log_once("The ledger could not be written, so a stored response may not continue", error)
+        last_id, conversation = self._response.get("id") or "", conversation_id(self.body)
+        holder = conversation or ("" if self.body.get("store") is False else last_id)
+        said = as_sent(self._output) if self._dialect.client_search else self._output
+        self.request.remember(read_items(Conversation(), [{"role": "user"}, *said]).cues[0], holder)
+        if holder and self._keeps_tail:
+            _tails.put(holder, read_items(self._dialect.conversation.tail(), self._output).tail())
+        if holder and (shown_id != last_id or self._owed):
+            call_ids: list[str] | list[None] = awaited(self._output) if conversation else [None]
+            keys = [key_of("handover", conversation or shown_id, call_id) for call_id in call_ids]
+            # The answers hold no query, so the ledger may keep them.
+            self._ledger.write(dict.fromkeys(keys, canonical_json([last_id, self._owed])), _HANDOVER_SECONDS)
 
-    def _take_over(self, body: Json) -> tuple[Json, list[str]]:
-        """The request as it follows the last round, with the answers owed, and the names that they add."""
-        previous, conversation = body.get("previous_response_id"), body.get("conversation")
-        keys = [_key(previous)] if previous else []
+    def _take_over(self, body: Json) -> Json:
+        """The request as it follows the last round, with the answers that are owed."""
+        previous, conversation = body.get("previous_response_id"), conversation_id(body)
+        keys = [key_of("handover", previous, None)] if previous else []
         if conversation:
-            keys = [_key(conversation, call_id_of(as_dict(item))) for item in _input(body)]
-        try:
-            known = self._selector.ledger.recall(keys) if keys else {}
-        except Exception as error:
-            log_once("The ledger could not be read, so a stored response may not continue", error)
-            return body, []
-        if not known:
-            return body, []
-        last_id, owed, found = json.loads(next(iter(known.values())))
+            call_ids = filter(None, (call_id_of(as_dict(item)) for item in input_items(body)))
+            keys = [key_of("handover", conversation, call_id) for call_id in call_ids]
+        if not (known := keys and self._ledger.read(keys)):
+            return body
+        last_id, owed, *_ = json.loads(next(iter(known.values())))
+        results, rest = ([item for item in owed if ("call_id" in item) == wanted] for wanted in (True, False))
         follows = {"previous_response_id": last_id} if previous else {}
-        return {**body, **follows, "input": [*owed, *_input(body)]}, found
-
-
-def _emit(events: list[Json]) -> Steps[None]:
-    for event in events:
-        yield Emit(event)
-
-
-def _input(body: Json) -> list[Json]:
-    given = body.get("input") or []
-    return [{"role": "user", "content": given}] if isinstance(given, str) else given
-
-
-def _key(holder: str | Json | None, call_id: str | None = None) -> bytes:
-    id = holder.get("id") if isinstance(holder, dict) else holder
-    return hashlib.sha256(canonical_json(["handover", id, call_id])).digest()[:16]
+        return {**body, **follows, "input": [*results, *input_items(body), *rest]}
 
 
 def call_id_of(item: Json) -> str | None:
@@ -210,5 +234,4 @@ def replayable(items: list[Json], stored: bool) -> list[Json]:
     kept = [
         item for item in items if stored or item.get("type") != "reasoning" or item.get("encrypted_content")
     ]
-    dropped = {"created_by"} if len(kept) == len(items) else {"created_by", "id"}
-    return [{key: value for key, value in item.items() if key not in dropped} for item in kept]
+    return [without(item, "created_by", *(() if len(kept) == len(items) else ["id"])) for item in kept]

@@ -1,19 +1,16 @@
 """A search that toolrank answered, as the caller sees it and as the API saw it.
 
-The caller gets the two items of OpenAI's hosted search. They hold all it takes to rebuild the client-side
-call and its answer, so any process can continue from replayed history.
+Code written for hosted search gets the two items of OpenAI's own. They hold all it takes to rebuild the
+client-side call and its answer, so any process can continue from replayed history.
 """
 
 from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
-from toolrank._dialects.offer import Json
-from toolrank._dialects.responses import ResponsesRewrite
-from toolrank._dialects.rewrite import as_dict
-from toolrank._selection.conversation import parse_arguments
-from toolrank._selection.roster import SEARCH_TOOL
-from toolrank._selection.search import Found
+from toolrank._dialects.messages import Json, as_dict
+from toolrank._planner.conversation import parse_arguments
+from toolrank._planner.own_tools import SEARCH_TOOL
 
 # Hosted items have no call id, so the output's own id carries it.
 _OUTPUT_ID = "tso_toolrank_"
@@ -39,16 +36,16 @@ def hosted_call(call: Json) -> Json:
     }
 
 
-def hosted_output(rewrite: ResponsesRewrite, call: Json, found: Found) -> Json:
-    extra: Json = {"note": found.note} if found.note else {}
+def hosted_output(call: Json, tools: list[Json], note: str, text: str) -> Json:
+    """The answer to a search. `text` is all of it in words, for a model that searched by a function."""
+    extra: Json = {"note": note} if note else {}
     if call["type"] == "function_call":
-        text = found.text(dispatch=rewrite.loading == "dispatch")
-        extra = {"arguments": call.get("arguments"), "text": text, "names": found.names}
+        extra = {"arguments": call.get("arguments"), "text": text}
     return {
         "type": "tool_search_output",
         "id": _OUTPUT_ID + call["call_id"],
         "status": "completed",
-        "tools": rewrite.definitions(found.names, deferred=True),
+        "tools": tools,
         **_HOSTED,
         **({_EXTRA: extra} if extra else {}),
     }
@@ -59,12 +56,6 @@ def is_ours(item: Any) -> bool:
     fields = item if isinstance(item, dict) else getattr(item, "__dict__", {})
     is_hosted = fields.get("type") == "tool_search_output" and fields.get("execution") == "server"
     return is_hosted and (fields.get("id") or _OUTPUT_ID).startswith(_OUTPUT_ID)
-
-
-def found_names(items: Iterable[Any]) -> list[str]:
-    """What searches added to the tool array, in order."""
-    extras = (as_dict(item).get(_EXTRA) or {} for item in items if is_ours(item))
-    return [name for extra in extras for name in extra.get("names", ())]
 
 
 def search_ids(items: Iterable[Any]) -> set[str]:

@@ -62,10 +62,7 @@ class Cache:
 
     def record(self, key: bytes, value: bytes, ttl_seconds: float) -> bytes:
         now = time.time()
-        if next(self._records) % TRIM_INTERVAL == 0:
-            with self._backend.write() as cursor:
-                cursor.execute("DELETE FROM toolrank_ledger WHERE expires_at <= ?", (now,))
-                keep_latest(cursor, "toolrank_ledger", "expires_at", self._capacity.ledger)
+        self._trim_ledger(now)
         with self._backend.write() as cursor:
             cursor.execute(
                 "INSERT INTO toolrank_ledger AS old VALUES (?, ?, ?) ON CONFLICT (key) DO UPDATE SET "
@@ -78,8 +75,24 @@ class Cache:
             ).fetchall()
         return bytes(standing)
 
+    def overwrite(self, entries: Mapping[bytes, bytes], ttl_seconds: float) -> None:
+        now = time.time()
+        self._trim_ledger(now)
+        with self._backend.write() as cursor:
+            cursor.executemany(
+                "INSERT INTO toolrank_ledger VALUES (?, ?, ?) "
+                "ON CONFLICT (key) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at",
+                ((key, entries[key], now + ttl_seconds) for key in sorted(entries)),
+            )
+
     def close(self) -> None:
         self._backend.close()
+
+    def _trim_ledger(self, now: float) -> None:
+        if next(self._records) % TRIM_INTERVAL == 0:
+            with self._backend.write() as cursor:
+                cursor.execute("DELETE FROM toolrank_ledger WHERE expires_at <= ?", (now,))
+                keep_latest(cursor, "toolrank_ledger", "expires_at", self._capacity.ledger)
 
     def _vector_count(self) -> int:
         return int(self._backend.read("SELECT COUNT(*) FROM toolrank_vectors")[0][0])

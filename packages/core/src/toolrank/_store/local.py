@@ -58,6 +58,11 @@ class LocalCache:
             value = self.recall([key]).get(key, value)
         return self._write(lambda cache: cache.record(key, value, ttl_seconds))
 
+    def overwrite(self, entries: Mapping[bytes, bytes], ttl_seconds: float) -> None:
+        if self._warned:  # What memory holds would hide what the file takes.
+            self._memory.overwrite(entries, ttl_seconds)
+        self._write(lambda cache: cache.overwrite(entries, ttl_seconds))
+
     def _read(self, action: Callable[[Cache], dict[bytes, T]]) -> dict[bytes, T]:
         with suppress(StoreError):
             return self._on_disk(action)

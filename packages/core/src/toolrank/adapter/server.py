@@ -7,8 +7,10 @@ from toolrank._calls.status import SourceStatus
 from toolrank._calls.upstreams import Upstreams
 from toolrank._client import API_KEY_VARIABLE
 from toolrank._limits import MAX_DEPTH, MAX_REQUEST_BYTES, MAX_TOOLS
+from toolrank._planner.calls import unwrap_call
+from toolrank._planner.own_tools import CALL_TOOL, call_definition
+from toolrank._planner.search import Found
 from toolrank._searcher import SearchOptions
-from toolrank._selection.selector import SEARCH_RESULTS
 from toolrank._shorten import shorten
 from toolrank._sources.documents import finite, read_document, too_deep, within_depth
 from toolrank._sources.shapes import as_tool
@@ -16,15 +18,17 @@ from toolrank._tool import canonical_json
 
 __all__ = [
     "API_KEY_VARIABLE",
+    "CALL_TOOL",
     "MAX_DEPTH",
     "MAX_REQUEST_BYTES",
     "MAX_TOOLS",
-    "SEARCH_RESULTS",
+    "Found",
     "SearchOptions",
     "SourceStatus",
     "Upstreams",
     "as_mcp",
     "as_tool",
+    "call_definition",
     "canonical_json",
     "check_arguments",
     "find_tool",
@@ -33,5 +37,6 @@ __all__ = [
     "read_document",
     "shorten",
     "too_deep",
+    "unwrap_call",
     "within_depth",
 ]

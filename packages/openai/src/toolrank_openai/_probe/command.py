@@ -5,6 +5,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TextIO
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 import typer
 
 from toolrank import UsageError
-from toolrank.adapter import Json, parse_arguments
+from toolrank.adapter import Json
 from toolrank.adapter.cli import Redactor, secrets_in, show, show_table
 from toolrank_openai._probe.phases import PHASES, Attempt, Fault, Phase, advice
 
@@ -75,7 +76,10 @@ def probe(
 
 
 def _read_extra_body(text: str) -> Json:
-    if (fields := parse_arguments(text)) is None:
+    fields = None
+    with suppress(ValueError, RecursionError):
+        fields = json.loads(text.strip() or "{}")
+    if not isinstance(fields, dict):
         raise UsageError("""--extra-body must be one JSON object, such as '{"reasoning_effort": "none"}'""")
     if taken := sorted(_OWN_FIELDS & fields.keys()):
         raise UsageError(f"--extra-body cannot set {', '.join(taken)}: the probe does")

@@ -6,19 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from toolrank import Tool
-from toolrank.adapter import (
-    CALL_TOOL,
-    SEARCH_TOOL,
-    CallRefusedError,
-    Found,
-    Json,
-    Roster,
-    call_definition,
-    chat_function,
-    resolve_call,
-    search_definition,
-)
+from toolrank import Retriever, Tool
+from toolrank.adapter import SEARCH_TOOL, Json
+from toolrank.extend import Conversation, Planner
 
 _REQUEST = "What is the code of locker B7? Look it up with a tool, then tell me the code."
 _LOOKUP = Tool(
@@ -57,8 +47,11 @@ class Attempt:
 
     def __init__(self, ask: Callable[[Json], Answer], model: str) -> None:
         self._ask, self._model = ask, model
-        self._roster = Roster.of((_LOOKUP,), "openai")
-        self._entry = self._roster.entry(_LOOKUP)
+        planner = Planner(retriever=Retriever(mode="keyword"), loading="dispatch")
+        plan = planner.plan([_LOOKUP], Conversation(), None, searchable=[_LOOKUP.name])
+        # Whatever the model searches for, it is given the one tool.
+        self._plan = planner.search(plan, _LOOKUP.name)
+        (self._entry,) = self._plan.found.entries
         self._called: Answer | None = None
 
     def forced_call(self, stream: bool) -> str:
@@ -84,23 +77,22 @@ class Attempt:
         return "repeated the code from the result"
 
     def search_then_call(self, stream: bool) -> str:
-        tools = [search_definition("lockers"), call_definition()]
+        tools = self._plan.own_tools
         search = self._send([], tools, stream)
         for arguments in _checked_calls(search, [SEARCH_TOOL], ("tool_calls",)):
             _require_text(arguments, "query")
-        answer = self._send(_answered(search, Found("", (self._entry,)).text(dispatch=True)), tools, stream)
-        checked = _checked_calls(answer, [CALL_TOOL, _LOOKUP.name], ("tool_calls",))
+        answer = self._send(_answered(search, self._plan.answer), tools, stream)
+        checked = _checked_calls(answer, [tools[-1]["name"], _LOOKUP.name], ("tool_calls",))
         _require_unique_ids([*search.calls, *answer.calls])
         for call, arguments in zip(answer.calls, checked, strict=True):
-            try:
-                _require_text(resolve_call(self._roster, call["function"]["name"], arguments)[1], "locker")
-            except CallRefusedError as error:
-                raise Fault(f"the call after the search cannot be run: {error}") from None
+            meant = self._plan.resolve(call["function"]["name"], arguments)
+            require(meant.kind == "tool", f"the call after the search cannot be run: {meant.refusal}")
+            _require_text(meant.arguments, "locker")
         return f"searched, then called {_LOOKUP.name}"
 
     def _send(self, history: list[Json], definitions: list[Json], stream: bool, **fields: Any) -> Answer:
         messages = [{"role": "user", "content": _REQUEST}, *history]
-        body = {"model": self._model, "messages": messages, "tools": list(map(chat_function, definitions))}
+        body = {"model": self._model, "messages": messages, "tools": list(map(_function, definitions))}
         return self._ask(body | fields | ({"stream": True} if stream else {}))
 
 
@@ -129,6 +121,11 @@ def advice(failed: set[str]) -> str:
     loading = "bind" if "search_then_call" in failed else "dispatch"
     streams = not failed & {"streamed_call", "streamed_continuation"}
     return f'loading="{loading}"' + ("" if streams else ", without streaming")
+
+
+def _function(definition: Json) -> Json:
+    fields = {"name": definition["name"], "description": definition["description"]}
+    return {"type": "function", "function": {**fields, "parameters": definition["input_schema"]}}
 
 
 def _checked_calls(answer: Answer, names: list[str], finish_reasons: tuple[str, ...]) -> list[Json]:

@@ -1,12 +1,9 @@
 """What an application can observe of a selection."""
 
-import logging
 from dataclasses import dataclass
 from typing import Literal
 
 from toolrank._tool import Tool
-
-logger = logging.getLogger("toolrank")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,13 +28,3 @@ class Selection:
     degraded: bool = False
     shadow: bool = False
     hidden: tuple[Tool, ...] = ()
-
-
-_logged: set[tuple[str, type]] = set()
-
-
-def log_once(what: str, error: Exception) -> None:
-    """Warn of a failure that serving survived: once for each kind, then at debug level."""
-    level = logging.DEBUG if (what, type(error)) in _logged else logging.WARNING
-    _logged.add((what, type(error)))
-    logger.log(level, "%s (%s: %s)", what, type(error).__name__, error)

@@ -1,4 +1,4 @@
-"""Searches take turns: many threads that rank at once starve an event loop of the GIL and of the cores."""
+"""A limit on searches at once: many threads that rank starve an event loop of the GIL and of the cores."""
 
 import os
 import threading
@@ -12,7 +12,7 @@ AT_ONCE = 1 if (os.cpu_count() or 1) <= 2 else 2
 PATIENCE_SECONDS = 0.1
 
 
-class Turns:
+class Throttle:
     def __init__(self) -> None:
         reset_now_and_after_fork(self)
 

@@ -1,25 +1,33 @@
 """The options that every adapter takes."""
 
 from collections.abc import Callable, Collection, Mapping
-from inspect import iscoroutinefunction
+from contextlib import suppress
+from inspect import iscoroutinefunction, signature
 from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 from toolrank._errors import UsageError
+from toolrank._planner.selection import Selection
 from toolrank._searcher import Searcher
-from toolrank._selection.report import Selection
+from toolrank._tool import Tool
 
 Loading: TypeAlias = Literal["native", "dispatch", "bind"]
 
 
 class Options(TypedDict, total=False):
+    """The keyword arguments of every adapter. A context is whatever the framework knows a run by."""
+
     retriever: Searcher | None
     """Ranks the tools. By default, one `Retriever()` that the process shares."""
     loading: Loading | None
     """How tools reach the model. By default, the best way that the model supports."""
     k: int | None
-    """How many tools one selection or search adds. By default, more when the model cannot search."""
+    """How many tools one selection or search adds."""
     pinned: Collection[str]
-    """Names or ids of tools that are always shown."""
+    """Tools that are always shown: names, ids, or patterns such as `transfer_to_*` and `github/*`."""
+    allow: Callable[[Tool], bool] | Callable[[Tool, Any], bool] | None
+    """The access filter. A tool that it refuses is not found, and cannot be called."""
+    caller: str | Callable[[], str] | Callable[[Any], str] | None
+    """Whose conversation this is. What is remembered and learnt is kept apart by it."""
     shadow: bool
     """Change nothing, and report what would have been selected."""
     on_select: Callable[[Selection], object] | None
@@ -33,13 +41,19 @@ def _is_names(value: Any) -> bool:
     return is_list and all(isinstance(name, str) for name in value)
 
 
+def _is_function(value: Any) -> bool:
+    return callable(value) and not iscoroutinefunction(value)
+
+
 _CHECKS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "retriever": (lambda value: callable(getattr(value, "search", None)), "a Retriever or RemoteRetriever"),
     "loading": (lambda value: value in get_args(Loading), "'native', 'dispatch' or 'bind'"),
     "k": (lambda value: type(value) is int and value > 0, "a positive integer"),
-    "pinned": (_is_names, "a list of tool names"),
+    "pinned": (_is_names, "a list of tool names or patterns"),
+    "allow": (_is_function, "a sync function of a tool and, if it likes, the run's context"),
+    "caller": (lambda value: isinstance(value, str) or _is_function(value), "a string or a sync function"),
     "shadow": (lambda value: isinstance(value, bool), "True or False"),
-    "on_select": (lambda value: callable(value) and not iscoroutinefunction(value), "a sync function"),
+    "on_select": (_is_function, "a sync function"),
     "learn": (lambda value: isinstance(value, bool), "True or False"),
 }
 
@@ -51,3 +65,11 @@ def check_options(options: Mapping[str, object]) -> None:
         is_valid, wanted = _CHECKS[name]
         if value is not None and not is_valid(value):
             raise UsageError(f"{name} must be {wanted}, not {value!r:.80}")
+
+
+def with_context(function: Callable[..., Any], arguments: int) -> Callable[..., Any]:
+    """A function that takes the run's context after its `arguments`, whether or not this one does."""
+    with suppress(TypeError, ValueError):
+        signature(function).bind(*[None] * (arguments + 1))
+        return function
+    return lambda *given: function(*given[:arguments])

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 from cachetools import LRUCache
 
+from toolrank._log import log_once
+from toolrank._planner.calls import called_entry
+from toolrank._planner.conversation import Call, Conversation
+from toolrank._planner.own_tools import SEARCH_TOOL
+from toolrank._planner.roster import Roster
+from toolrank._planner.search import MAX_RESULTS, read_search
 from toolrank._searcher import Searcher
-from toolrank._selection.conversation import Call, Conversation
-from toolrank._selection.report import log_once
-from toolrank._selection.roster import SEARCH_TOOL, Roster
-from toolrank._selection.search import MAX_RESULTS, called_entry, read_search
 from toolrank._tool import Tool
 
 

@@ -2,11 +2,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from toolrank import Retriever, Tool
-from toolrank._selection import turns
-from toolrank.adapter import Roster, Selector
+from toolrank._planner import throttle
+from toolrank.adapter import Roster
+from toolrank.extend import Planner
 
 ROSTER = Roster.of([Tool("create_refund", "Give money back.")])
-THREADS = turns.AT_ONCE + 1
+THREADS = throttle.AT_ONCE + 1
 
 
 def all_search_at_once(wait_seconds):
@@ -17,15 +18,15 @@ def all_search_at_once(wait_seconds):
             barrier.wait()
             return super().search(*args, **options)
 
-    selector = Selector(retriever=Meeting(mode="keyword"))
+    planner = Planner(retriever=Meeting(mode="keyword"))
     with ThreadPoolExecutor(THREADS) as pool:
-        found = list(pool.map(lambda _: selector.search(ROSTER, "refund").names, range(THREADS)))
+        found = list(pool.map(lambda _: planner.find(ROSTER, "refund").names, range(THREADS)))
     assert found == [["create_refund"]] * THREADS
     return not barrier.broken
 
 
 def test_only_a_few_searches_run_at_once(monkeypatch):
-    monkeypatch.setattr(turns, "PATIENCE_SECONDS", 30)
+    monkeypatch.setattr(throttle, "PATIENCE_SECONDS", 30)
     assert not all_search_at_once(wait_seconds=0.3)
 
 

@@ -1,0 +1,205 @@
+"""A request body on its way through the planner: read, looked up in the ledger, planned and written again."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol
+
+from toolrank._dialects.messages import Json, without
+from toolrank._dialects.offer import Offer, read_offer
+from toolrank._ledger.access import SafeLedger, key_of
+from toolrank._ledger.memory import Memory, Program, sample_of
+from toolrank._ledger.released import Scope, recall_released
+from toolrank._planner.calls import Resolved
+from toolrank._planner.capabilities import Capabilities, Way, pick_way
+from toolrank._planner.conversation import Conversation, Cue
+from toolrank._planner.models import Api
+from toolrank._planner.plan import Access, Plan
+from toolrank._planner.planner import SHORT_LIST, Planner
+from toolrank._planner.shown import Shown, merge_shown
+
+_TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls")
+# Version 0.1 listed these models' preload, not knowing that they take additions.
+_ADDITIONS_SINCE_RELEASE = ("claude-sonnet", "claude-haiku")
+# For a list whose loading the caller has taken in hand. It gets no selection.
+_NOTHING_CAN_BE_ADDED = Capabilities(frozen=True, searches=False, dispatches=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Route:
+    """What an adapter knows of a request, beyond its body."""
+
+    context: Any = None
+    """For the `allow` and `caller` options."""
+    model: str = ""
+    """The real model, if the body names a deployment."""
+    observed: bool = True
+    """False for a request that reaches no model, such as a token count. Nothing is reported or kept."""
+    restores: bool = True
+    """The adapter can change the reply. If not, tools keep their own names and schemas."""
+    known: Mapping[str, Any] = field(default_factory=dict)
+    """The fields of `Capabilities` that differ on this route from the vendor's own API."""
+
+
+class Written(NamedTuple):
+    """A body to send, and the betas that it needs in Claude's `anthropic-beta` header."""
+
+    body: Json
+    betas: tuple[str, ...] = ()
+
+
+class Dialect(Protocol):
+    """A request in one API's wire format. It reads and writes, and decides nothing."""
+
+    api: Api
+    body: Json
+    conversation: Conversation
+    follows: str
+    """The id under which the provider holds the earlier history, if it does."""
+
+    def capabilities(self, model: str) -> Capabilities: ...
+
+    def write(self, plan: Plan, offer: Offer) -> Written: ...
+
+
+class PlannedRequest:
+    """A request and its plan. Making one blocks, and never changes the caller's objects.
+
+    An adapter that wrote `tools` itself passes their `offer`.
+    """
+
+    def __init__(self, planner: Planner, dialect: Dialect, route: Route, offer: Offer | None = None) -> None:
+        self._planner, self._dialect, self._observed = planner, dialect, route.observed
+        self.model = route.model or str(dialect.body.get("model") or "")
+        can = replace(dialect.capabilities(self.model), **route.known)
+        offer = offer or read_offer(dialect.body.get("tools") or (), dialect.api, can.vendor)
+        self.offer = offer = offer if route.restores else replace(offer, is_verbatim=True, keeps_names=True)
+        can = replace(
+            can,
+            dispatches=can.dispatches and route.restores,
+            strict=offer.is_strict,
+            other_tools=len(offer.others),
+        )
+        if offer.is_self_managed or (offer.is_hosted and not can.searches):
+            can = _NOTHING_CAN_BE_ADDED
+        way = pick_way(planner.options.get("loading"), can, len(offer.roster))
+        access = planner.access(route.context)
+        self._memory: Memory | None = None
+        is_long = offer.is_hosted or len(offer.roster) + len(offer.others) > SHORT_LIST
+        shown = self._recall(access, way, can) if way and is_long else Shown()
+        self._forced: list[str] = []
+        self._tool_choice = self._as_shown(dialect.body.get("tool_choice"))
+        self.plan = planner.plan(
+            offer.roster,
+            dialect.conversation,
+            shown,
+            can,
+            required=self._forced,
+            context=access,
+            searchable=offer.deferred if offer.is_hosted else None,
+            observed=route.observed,
+        )
+        if self._memory and not {*self.plan.shown.get("listed", ())} <= {*shown.get("listed", ())}:
+            self.note(self._memory.voided())
+        self._kept = self.plan.shown
+        if self._memory and self.plan.selection:
+            self._memory.keep(self._kept)
+
+    @property
+    def reads_reply(self) -> bool:
+        """Whether the reply may hold a call that is not the caller's to see, or has to be remembered."""
+        return self._observed and bool(self.plan.selection or self.plan.access.allow)
+
+    def write(self) -> Written:
+        """The request as the plan now stands."""
+        body, betas = self._dialect.write(self.plan, self.offer)
+        if self.plan.loading and self._forced:
+            body = {**body, "tool_choice": self._tool_choice}
+        if self.plan.dropped:
+            tools = self.offer.less(body["tools"], self.plan.dropped)
+            # An empty list is refused, and so are the options that go with one.
+            body = {**body, "tools": tools} if tools else without(body, "tools", *_TOOL_OPTIONS)
+        return Written(body, betas)
+
+    def answer(self, call: Resolved) -> str:
+        """The result of a search or of a refused call. After a search, `plan.found` has more. It blocks."""
+        if call.kind != "search":
+            return call.refusal
+        self.plan = self._planner.search(self.plan, call.arguments)
+        return self.plan.answer
+
+    def note(self, more: Shown) -> None:
+        self.plan = replace(self.plan, shown=merge_shown(self.plan.shown, more))
+
+    def note_hidden_round(self) -> None:
+        """The reply comes after turns that the caller's history will not have."""
+        if cue := self.plan.conversation.cue:
+            self.note({"void": [cue.key]})
+
+    def remember(self, reply: Cue | None, held_under: str = "") -> None:
+        """Let the next request carry on from this reply, by history or by the provider's id. It blocks."""
+        if not (self._memory and self.plan.selection):
+            return
+        shown = self.plan.shown
+        # Once a history has call ids in it, no other conversation reads like it.
+        if shown != self._kept or not any(cue.calls for cue in self.plan.conversation.cues):
+            self._memory.keep(shown, reply)
+        if held_under:
+            held = shown["names"] if self.plan.loading in ("native", "dispatch") else []
+            self._memory.keep_under(held_under, shown | {"held": held, "placed": {}, "void": []})
+
+    def _recall(self, access: Access, way: Way, can: Capabilities) -> Shown:
+        planner, dialect, offer = self._planner, self._dialect, self.offer
+        ledger, conversation = SafeLedger(planner.options.get("retriever")), dialect.conversation
+        variant = [offer.digest, planner.options.get("k"), planner.pinned, dialect.body.get("model") or ""]
+        permitted = offer.roster.permitted(offer.roster.entries, access.allow) if access.allow else None
+        prompt = hashlib.sha256(conversation.instructions.encode(errors="replace")).hexdigest()[:16]
+        program = Program(
+            digest=key_of(variant, prompt, permitted, list(way), can.searches).hex(),
+            prompt=prompt,
+            tool_count=len(offer.roster if permitted is None else permitted),
+            sample=offer.sample if permitted is None else sample_of(permitted),
+        )
+        scope = [access.caller, dialect.api, planner.shadow]
+        self._memory = memory = Memory(ledger, conversation, scope, program, dialect.follows)
+        if (shown := memory.recall()) is not None:
+            return shown
+        if not (dialect.follows or memory.voided()["void"]):
+            return {}
+        now = Scope(
+            access.caller, dialect.api, way.loading, can.searches, planner.shadow, dialect.follows or None
+        )
+        listed_loads = not can.adds_in_messages or any(
+            name in self.model for name in _ADDITIONS_SINCE_RELEASE
+        )
+        if not (released := recall_released(ledger, conversation, now, variant, listed_loads=listed_loads)):
+            return memory.voided()
+        visible = [id for id in offer.places if offer.is_hosted and id not in offer.deferred]
+        shown = merge_shown({"listed": offer.roster.names([*planner.pinned, *visible])}, released.shown)
+        return shown if released.is_exact else merge_shown(shown, memory.voided())
+
+    def _as_shown(self, choice: Any) -> Any:
+        """`tool_choice` under shown names, however it nests them. Those that it names become `_forced`."""
+        if isinstance(choice, list | tuple):
+            return [self._as_shown(item) for item in choice]
+        if not isinstance(choice, dict):
+            return choice
+        if "name" in choice and (entry := self.offer.roster.find(qualified_name(choice))):
+            self._forced.append(entry.name)
+            return {**choice, "name": self.offer.wire_name(entry)}
+        return {key: self._as_shown(value) for key, value in choice.items()}
+
+
+def qualified_name(call: Json) -> str:
+    """The id of the tool meant. A function outside any namespace has its own name for one."""
+    name, namespace = str(call.get("name")), call.get("namespace")
+    return f"{namespace}/{name}" if namespace and namespace != name else name
+
+
+def void_replies(plan: Plan, message_count: int) -> list[int]:
+    """The indexes of the messages that answer the cues whose reasoning is void."""
+    void, cues = set(plan.shown.get("void", ())), plan.conversation.cues
+    ends = [*(cue.at for cue in cues[1:]), message_count]
+    return [
+        at for cue, end in zip(cues, ends, strict=False) if cue.key in void for at in range(cue.at + 1, end)
+    ]

@@ -1,0 +1,1 @@
+"""What each conversation was shown, for routes that have no state of their own."""

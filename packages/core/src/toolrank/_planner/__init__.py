@@ -1,0 +1,1 @@
+"""The conversation rules, free of any wire format or framework."""

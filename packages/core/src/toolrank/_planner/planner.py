@@ -1,0 +1,259 @@
+"""The planner: the one place that decides which tools a model call is shown."""
+
+import copy
+import time
+import warnings
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self, TypeAlias, Unpack
+
+from toolrank._errors import ToolrankWarning
+from toolrank._hits import Hits
+from toolrank._log import log_once
+from toolrank._memo import Memo
+from toolrank._planner import mentions
+from toolrank._planner.calls import called_entry
+from toolrank._planner.capabilities import Capabilities, Way, pick_way
+from toolrank._planner.conversation import Conversation
+from toolrank._planner.layout import lay_out, with_listed
+from toolrank._planner.observer import Observer
+from toolrank._planner.options import Options, check_options, with_context
+from toolrank._planner.plan import Access, Plan
+from toolrank._planner.preload import Preload, Ranked
+from toolrank._planner.ranker import rank, shared_retriever
+from toolrank._planner.roster import Allow, Roster
+from toolrank._planner.search import SEARCH_RESULTS, Found, read_search
+from toolrank._planner.shown import Shown, merge_shown
+from toolrank._searcher import Searcher
+from toolrank._tool import Tool
+
+Tools: TypeAlias = Roster | Sequence[Tool | Mapping[str, Any]]
+
+SHORT_LIST = 20
+_ANY_MODEL = Capabilities()
+
+
+class Planner:
+    """An adapter's options, and the conversation rules that use them.
+
+    It keeps nothing about any conversation. Its methods block for a few milliseconds, and are safe across
+    threads: call them with `asyncio.to_thread` from async code.
+    """
+
+    def __init__(self, **options: Unpack[Options]) -> None:
+        check_options(options)
+        self.options = options
+        self.pinned = tuple(sorted(options.get("pinned") or ()))
+        self.shadow = bool(options.get("shadow"))
+        allow, caller = options.get("allow"), options.get("caller") or ""
+        self._allow = with_context(allow, 1) if allow else None
+        self._caller = caller if isinstance(caller, str) else with_context(caller, 0)
+        self._observer = Observer(options)
+        self._warned_pins: Memo[str, bool] = Memo(1024)
+
+    @property
+    def retriever(self) -> Searcher:
+        retriever = self.options.get("retriever")
+        return shared_retriever("hybrid") if retriever is None else retriever
+
+    def pinning(self, more: Iterable[str]) -> Self:
+        """A planner that pins these too."""
+        planner = copy.copy(self)
+        planner.pinned = tuple(sorted({*self.pinned, *more}))
+        return planner
+
+    def plan(
+        self,
+        tools: Tools,
+        conversation: Conversation,
+        shown: Shown | None,
+        capabilities: Capabilities = _ANY_MODEL,
+        *,
+        required: Iterable[str] = (),
+        context: Any = None,
+        searchable: Collection[str] | None = None,
+        observed: bool = True,
+    ) -> Plan:
+        """The plan for one model call. `shown` is that of the conversation's last plan, if it had one.
+
+        `tools` are `Tool`s, or dicts with a `name`, `description` and `input_schema`. `required` names those
+        that must be listed, such as the framework's own and any that `tool_choice` names. `context` is given
+        to the `allow` and `caller` options, unless it is what `access` made of one. An application that has
+        chosen what is deferred names those tools as `searchable`. A plan that is not `observed` is neither
+        reported nor learnt from.
+        """
+        started = time.perf_counter()
+        roster = tools if isinstance(tools, Roster) else Roster.of(tools, capabilities.vendor)
+        plan = Plan(
+            shown=shown or {},
+            roster=roster,
+            conversation=conversation,
+            capabilities=capabilities,
+            access=context if isinstance(context, Access) else self.access(context),
+            searchable=None if searchable is None else frozenset(roster.names(searchable)),
+        )
+        if (way := self._pick_way(plan)) is None:
+            return self._whole(plan)
+        searched = [name for cue in conversation.cues for name in cue.loaded]
+        known = {*plan.shown.get("names", ()), *searched} if "coverage" in plan.shown else None
+        plan, ranked = self._choose(plan, way, roster.names(required), roster.names(searched))
+        plan = lay_out(plan, way, ranked.names)
+        if observed:
+            plan = replace(
+                plan, selection=self._observer.planned(plan, known, ranked, self.retriever, started)
+            )
+        if observed and ranked.hits is None and known is None:
+            # Nothing has been ranked yet, and vectors can be built while the model thinks.
+            self.prepare(roster, wait=False)
+        return replace(plan, loading=None, listed=(), inlined={}) if self.shadow else plan
+
+    def search(self, plan: Plan, arguments: Any) -> Plan:
+        """The plan once a model's search is answered. Its `answer` is the text of the search's result."""
+        roster, allow = plan.roster, _choosable(plan)
+        found = self.find(roster, arguments, Access(plan.access.caller, allow), plan.shown.get("coverage"))
+        if plan.searchable is None and not found.note:
+            named = mentions.named_by_tools(found.names, roster, allow)
+            new = [roster.entries[name] for name in named if name not in plan.shown.get("names", ())]
+            found = replace(found, entries=(*found.entries, *new))
+        shown = merge_shown(plan.shown, {"names": found.names, "found": found.names})
+        plan = replace(plan, shown=shown, found=found)
+        return with_listed(plan, found.names) if plan.loading == "bind" else plan
+
+    def find(
+        self,
+        tools: Tools,
+        arguments: Any,
+        access: Access | None = None,
+        coverage: str | None = None,
+        ranking: Callable[[str, int], Hits] | None = None,
+    ) -> Found:
+        """The answer to a search outside any conversation. `ranking(query, k)` replaces the retriever's."""
+        started, (caller, allow) = time.perf_counter(), access or self.access()
+        roster = tools if isinstance(tools, Roster) else Roster.of(tools)
+        query, limit = read_search(arguments)
+        ranking = ranking or partial(rank, self.retriever, roster, allow=allow, caller=caller)
+        hits = ranking(query, limit or self.options.get("k") or SEARCH_RESULTS) if query else Hits()
+        found = Found.of(query, hits, roster, roster.coverage(allow) if coverage is None else coverage)
+        self._observer.searched(roster, Ranked(found.names, query, hits), started)
+        return found
+
+    def access(self, context: Any = None) -> Access:
+        """The caller and the access filter of one run. Without a context, the filter is given the caller."""
+        caller = self._caller if isinstance(self._caller, str) else str(self._caller(context) or "")
+        if (allow := self._allow) is None:
+            return Access(caller)
+
+        def permits(tool: Tool) -> bool:
+            try:
+                return bool(allow(tool, (caller or None) if context is None else context))
+            except Exception as error:
+                log_once("The access filter raised, so the tool is refused", error)
+                return False
+
+        return Access(caller, permits)
+
+    def prepare(self, tools: Tools, *, wait: bool = True) -> None:
+        """Load the model and build the tools' vectors now, or raise `EncoderError`. For start-up."""
+        if prepare := getattr(self.retriever, "prepare", None):
+            prepare((tools if isinstance(tools, Roster) else Roster.of(tools)).tools, wait=wait)
+
+    def _pick_way(self, plan: Plan) -> Way | None:
+        roster, route, is_open = plan.roster, plan.capabilities, "coverage" in plan.shown
+        # The provider's own tools are never dropped, so they alone are no reason to start selecting.
+        count = len(roster) + (route.other_tools if is_open else 0)
+        if not roster or roster.is_planned or (count <= SHORT_LIST and plan.searchable is None):
+            return None
+        can_guess = route.searches or is_open or len(plan.conversation.turns) > 1
+        if not can_guess and len(roster) <= (route.cap or len(roster)):
+            # There is nothing to select by, and the model could not make up for a poor guess.
+            return None
+        return pick_way(self.options.get("loading"), route, len(roster))
+
+    def _whole(self, plan: Plan) -> Plan:
+        """The list as it is. A tool that the filter refuses is left out, unless it was shown before."""
+        roster, allow = plan.roster, plan.access.allow
+        if not allow or self.shadow:
+            return plan
+        shown = merge_shown(plan.shown, {"names": roster.permitted(roster.entries, allow)})
+        kept = set(shown["names"])
+        return replace(
+            plan, shown=shown, dropped=tuple(roster.entries[n] for n in roster.entries if n not in kept)
+        )
+
+    def _choose(self, plan: Plan, way: Way, required: list[str], searched: list[str]) -> tuple[Plan, Ranked]:
+        """The plan with `shown` grown by whatever this call needs, and the ranking that was made for it."""
+        roster, conversation, route, allow = (
+            plan.roster,
+            plan.conversation,
+            plan.capabilities,
+            _choosable(plan),
+        )
+        opening, cue = "coverage" not in plan.shown, conversation.cue
+        listed = roster.permitted(self._always_listed(plan, required), plan.access.allow)
+        entries = (called_entry(roster, call) for turn in conversation.turns for call in turn.calls)
+        called = roster.permitted(dict.fromkeys(entry.name for entry in entries if entry), plan.access.allow)
+        ranked, named = Ranked([]), []
+        # An application that defers tools itself has said what is visible.
+        if plan.searchable is None or way.loading != "native" or self.shadow:
+            if opening or (cue and cue.turns and (route.preloads_each_turn or not route.searches)):
+                ranking = partial(rank, self.retriever, roster, allow=allow, caller=plan.access.caller)
+                k = self.options.get("k")
+                preload = Preload(
+                    roster, ranking, k=k, can_search=route.searches, opening=opening, allow=allow
+                )
+                ranked = preload.choose(conversation)
+            named = mentions.named_by_prompt(conversation.instructions, roster, allow) if opening else []
+            named += mentions.named_by_cue(cue, roster, allow) if cue else []
+            held = set(plan.shown.get("names", ()))
+            new = [name for name in (*listed, *ranked.names, *named) if name not in held]
+            named += mentions.named_by_tools(new, roster, allow)
+        names = list(dict.fromkeys([*listed, *searched, *called, *ranked.names, *named]))
+        if opening and not (names or route.searches):
+            # Nothing was asked for, and an empty list is refused beside a `tool_choice`.
+            names = roster.permitted(roster.entries, allow)[:1]
+        more = Shown(names=names, listed=listed, found=searched)
+        if opening:
+            more["preloaded"] = [name for name in names if name in listed or name not in searched]
+            more["directory"], more["coverage"] = roster.directory(allow), roster.coverage(allow)
+        if plan.access.allow and "withheld" not in plan.shown:
+            more["withheld"] = [
+                name for name, entry in roster.entries.items() if not plan.access.allow(entry.tool)
+            ]
+        return replace(plan, shown=merge_shown(plan.shown, more)), replace(
+            ranked, names=[*ranked.names, *named]
+        )
+
+    def _always_listed(self, plan: Plan, required: list[str]) -> list[str]:
+        roster, names = plan.roster, []
+        for pattern in self.pinned:
+            names += (matches := roster.matching(pattern))
+            if not matches and not self._warned_pins.get(pattern):
+                self._warned_pins.put(pattern, True)
+                near = "".join(
+                    f" Did you mean {name}?" for name in roster.suggest(pattern, plan.access.allow)[:1]
+                )
+                warnings.warn(
+                    f"pinned has {pattern!r}, which matches no tool.{near}", ToolrankWarning, stacklevel=2
+                )
+        if plan.searchable is not None:
+            return [*names, *(name for name in roster.entries if name not in plan.searchable), *required]
+        # A list that version 0.1 froze cannot take the control tools that it left out.
+        is_settled = plan.capabilities.frozen and "coverage" in plan.shown and "directory" not in plan.shown
+        return list(dict.fromkeys([*names, *(() if is_settled else roster.control), *required]))
+
+
+def _choosable(plan: Plan) -> Allow | None:
+    """Which tools may be added: those that are permitted, searchable and not withdrawn."""
+    roster, allow, searchable = plan.roster, plan.access.allow, plan.searchable
+    withdrawn = set(roster.names(plan.conversation.withdrawn))
+    if not withdrawn and (searchable is None or len(searchable) == len(roster)):
+        return allow
+
+    def is_choosable(tool: Tool) -> bool:
+        name = roster.entry(tool).name
+        if name in withdrawn or (searchable is not None and name not in searchable):
+            return False
+        return not allow or allow(tool)
+
+    return is_choosable

@@ -1,0 +1,43 @@
+"""What a conversation has been shown: the one value that an adapter keeps between model calls."""
+
+from typing import Any, cast
+
+from typing_extensions import TypedDict
+
+
+class Shown(TypedDict, total=False):
+    """Plain JSON that holds tool names and no message text. A new conversation has `{}`."""
+
+    names: list[str]
+    """Every tool loaded so far, in order."""
+    preloaded: list[str]
+    """Those chosen for the opening request."""
+    found: list[str]
+    """Those that the model's searches found."""
+    listed: list[str]
+    """Those that stand in the tool list in every way of loading: pinned, control and forced tools."""
+    placed: dict[str, list[str]]
+    """Those added inside the messages after the opening, by the key of the cue that they follow."""
+    held: list[str]
+    """Those loaded in a part of the history that only the provider has."""
+    withheld: list[str]
+    """The tools that the access filter refused at the opening."""
+    directory: str
+    """What the search tool says there is. Editing that later would void the prompt cache."""
+    coverage: str
+    """The same in a line. A conversation that began on version 0.1 has this and no directory."""
+    namespaced: list[str]
+    """Those that the provider put in a namespace, which it wants back and the application must not see."""
+    void: list[str]
+    """The keys of the cues whose reply has reasoning that is bound to a request which cannot be repeated."""
+
+
+def merge_shown(old: Shown | None, new: Shown | None) -> Shown:
+    """Both together. Lists only grow at their end, and the first text stays."""
+    return cast(Shown, _merge(old or {}, new or {}))
+
+
+def _merge(old: Any, new: Any) -> Any:
+    if isinstance(old, dict):
+        return old | {key: _merge(old[key], value) if key in old else value for key, value in new.items()}
+    return list(dict.fromkeys([*old, *new])) if isinstance(old, list) else old

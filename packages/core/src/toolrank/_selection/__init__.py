@@ -1,1 +1,0 @@
-"""Which tools a conversation holds, whatever the framework or provider."""
