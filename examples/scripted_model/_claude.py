@@ -21,10 +21,10 @@ _ERROR_TYPES = {
 
 
 class Claude:
-    def __init__(self) -> None:
+    def __init__(self, memory: Json) -> None:
         self._threads: dict[str, Request] = {}
-        self._searches: set[str] = set()
-        self._signatures = Signatures()
+        self._searches: list[str] = memory.setdefault("searches", [])
+        self._signatures = Signatures(memory.setdefault("signatures", {}))
 
     def read(self, request: Request) -> None:
         body = request.body
@@ -34,7 +34,7 @@ class Claude:
             require(THREADS_BETA in rules.betas(request), f"thread needs {THREADS_BETA}")
             if thread["type"] == "continue":
                 self._resume(request, thread["previous_message_id"])
-        rules.read(request, self._searches)
+        rules.read(request, set(self._searches))
         self._signatures.check(request, bound=rules.supports(request.real_model, rules.BOUND_THINKING))
 
     def _resume(self, request: Request, message_id: str) -> None:
@@ -91,7 +91,7 @@ class Claude:
         assert isinstance(part, HostedSearch)
         assert request.search_entry
         search_id, name = new_id("srvtoolu_"), request.search_entry["name"]
-        self._searches.add(search_id)
+        self._searches.append(search_id)
         arguments = {"pattern" if "regex" in name else "query": part.query}
         references = [{"type": "tool_reference", "tool_name": tool.name} for tool in part.found]
         result = {"type": "tool_search_tool_search_result", "tool_references": references}

@@ -9,9 +9,9 @@ from ._script import Call, HostedSearch, Part, Reply, Search, search_arguments
 
 
 class Responses:
-    def __init__(self) -> None:
-        self._histories: dict[str, list[Json]] = {}
-        self._items: dict[str, Json] = {}
+    def __init__(self, memory: Json) -> None:
+        self._histories: dict[str, list[Json]] = memory.setdefault("histories", {})
+        self._items: dict[str, Json] = memory.setdefault("items", {})
 
     def read(self, request: Request) -> None:
         body = request.body

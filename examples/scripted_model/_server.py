@@ -1,5 +1,6 @@
 """The HTTP server, and its record of what it was asked."""
 
+import copy
 import json
 import threading
 from collections.abc import Iterator
@@ -45,7 +46,16 @@ class ScriptedModel:
         self.options = Options()
         self.requests: list[Request] = []
         self.faults: list[Exception] = []
-        self.dialects: dict[Api, Dialect] = {"claude": Claude(), "responses": Responses(), "chat": Chat()}
+        self.recall({})
+
+    def recall(self, memory: Json) -> None:
+        """Take over another server's `memory`: the signatures, ids and responses it gave out, as JSON."""
+        self.memory = memory = copy.deepcopy(memory)
+        self.dialects: dict[Api, Dialect] = {
+            "claude": Claude(memory),
+            "responses": Responses(memory),
+            "chat": Chat(),
+        }
 
     @property
     def pending(self) -> list[Step | Policy]:

@@ -1,7 +1,7 @@
 """Claude's thinking blocks are signed, and on recent models bound to everything that came before them."""
 
 import json
-from dataclasses import dataclass
+import zlib
 from typing import Any
 
 from ._request import Json, Request, new_id, require, since_compaction
@@ -9,21 +9,20 @@ from ._request import Json, Request, new_id, require, since_compaction
 THOUGHT = "Let me work out which tool this needs."
 
 
-@dataclass(frozen=True)
-class _Context:
-    prefix: int
-    deferred: frozenset[int]
-
-
 class Signatures:
-    def __init__(self) -> None:
-        self._contexts: dict[str, _Context] = {}
+    """`contexts` has digests of what each signature is bound to: its prefix, and the deferred tools."""
+
+    def __init__(self, contexts: dict[str, Json]) -> None:
+        self._contexts = contexts
 
     def new_block(self, request: Request, written: list[Json]) -> Json:
         """`written` is what comes before it in its own reply."""
         signature = new_id("sig_")
         history = _flatten([*request.messages, {"role": "assistant", "content": written}])
-        self._contexts[signature] = _Context(_prefix(request, history), _deferred(request))
+        self._contexts[signature] = {
+            "prefix": _prefix(request, history),
+            "deferred": sorted(_deferred(request)),
+        }
         return {"type": "thinking", "thinking": THOUGHT, "signature": signature}
 
     def check(self, request: Request, *, bound: bool) -> None:
@@ -38,7 +37,10 @@ class Signatures:
             signed = self._contexts[block["signature"]]
             require(
                 not bound
-                or (signed.prefix == _prefix(request, history[:index]) and signed.deferred <= deferred),
+                or (
+                    signed["prefix"] == _prefix(request, history[:index])
+                    and deferred >= {*signed["deferred"]}
+                ),
                 f"{invalid}. The block is bound to a different conversation.",
             )
 
@@ -74,4 +76,4 @@ def _plain(block: Json) -> Json:
 
 
 def _digest(value: Any) -> int:
-    return hash(json.dumps(value, sort_keys=True))
+    return zlib.crc32(json.dumps(value, sort_keys=True).encode())
