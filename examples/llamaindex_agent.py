@@ -23,13 +23,13 @@ from toolrank_llamaindex import ToolRetriever, ToolSearchAgent
 
 MODEL = "gpt-4.1"
 SCRIPT = [
-    use("track_parcel", {"tracking_number": "1Z999"}),
-    say("It arrives tomorrow."),
     say("That refunds pay_42 in full. Shall I go ahead?"),
     use("create_refund", {"payment_id": "pay_42"}),
     say("Refunded."),
     use("post_chat_message", {"channel": "#support", "text": "Refunded pay_42"}, query="post a chat message"),
     say("I have told them."),
+    use("track_parcel", {"tracking_number": "1Z999"}),
+    say("It arrives tomorrow."),
 ]
 
 
@@ -61,15 +61,15 @@ async def ask(agent, text, **conversation):
 async def main(llm):
     tools = [pretend(tool) for tool in load_tools(Path(__file__).parent / "catalogue")]
 
-    print("\nOne request, with ToolRetriever")
-    agent = FunctionAgent(llm=llm, tool_retriever=ToolRetriever(tools, on_select=report))
-    await ask(agent, "Track my parcel, number 1Z999")
-
     print("\nA conversation, with ToolSearchAgent")
     agent = ToolSearchAgent(llm=llm, tools=tools, on_select=report)
     conversation = {"ctx": Context(agent), "memory": Memory.from_defaults()}
     for text in ("Refund the payment pay_42, but ask me first", "yes, do it", "Tell #support about it"):
         await ask(agent, text, **conversation)
+
+    print("\nOne request, with ToolRetriever")
+    agent = FunctionAgent(llm=llm, tool_retriever=ToolRetriever(tools, on_select=report))
+    await ask(agent, "Track my parcel, number 1Z999")
 
 
 if __name__ == "__main__":

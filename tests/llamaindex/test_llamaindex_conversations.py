@@ -33,14 +33,17 @@ class Route(ConversationSuite):
         return new_conversation
 
 
+class TestDefault(Route):
+    def build(self, llm, tools, **options):
+        agent = ToolSearchAgent(llm=llm, tools=tools, **options)
+        return agent, agent
+
+
 class TestBind(Route):
-    can_search = True
+    loading = "bind"
 
 
 class TestDispatchInAWorkflow(Route):
-    loading = "dispatch"
-    can_search = True
-
     def build(self, llm, tools, **options):
         agent, _ = super().build(llm, tools, streaming=False, **options)
         return agent, AgentWorkflow([agent])
@@ -49,6 +52,13 @@ class TestDispatchInAWorkflow(Route):
 class TestToolRetriever(Route):
     # The hook is given the last message alone: no history, no results and no tool_choice.
     can_force = False
+    sees_calls = False
+    test_a_refused_tool_is_neither_shown_nor_run = (
+        ConversationSuite.test_a_refused_tool_is_neither_shown_nor_run
+    )
+    test_the_access_filter_holds_on_a_short_list_too = (
+        ConversationSuite.test_the_access_filter_holds_on_a_short_list_too
+    )
     test_a_bare_follow_up_keeps_its_tools = None
     test_a_new_topic_gets_its_tools_and_the_old_ones_stay = None
     test_ten_turns_only_ever_append = None

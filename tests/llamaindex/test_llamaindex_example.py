@@ -12,4 +12,4 @@ def test_the_example_runs_without_a_key():
     assert done.returncode == 0, done.stderr
     assert "the model is scripted" in done.stdout
     ran = [line.split()[1].split("(")[0] for line in done.stdout.splitlines() if line.startswith("  ran ")]
-    assert ran == ["track_parcel", "create_refund", "search_tools", "post_chat_message"]
+    assert ran == ["create_refund", "search_tools", "post_chat_message", "track_parcel"]

@@ -35,7 +35,7 @@ def test_a_shared_name_is_told_apart_and_ranked_with_its_id_and_examples():
     seen = []
     tools = [*framework_tools(), *as_llamaindex_tools(Toolbox([status("mail"), status("chat")]))]
     retriever = ToolRetriever(tools, retriever=Retriever(mode="keyword"), k=1, on_select=seen.append)
-    (found,) = retriever.retrieve("chat/status")
+    found, _search, _call = retriever.retrieve("chat/status")
     assert (found.metadata.name, found().content) == ("chat_status", "chat")
     assert [chosen.id for chosen in seen[0].tools] == ["chat/status"]
     assert seen[0].tools[0].examples == ("is chatzilla awake",)

@@ -20,6 +20,7 @@ from toolrank import EncoderError, Retriever, UsageError
 from toolrank_llamaindex import ToolRetriever, ToolSearchAgent
 
 KEYWORDS = Retriever(mode="keyword")
+OWN = ["search_tools", "call_tool"]
 TELESCOPE = "Aim the telescope at Vega"
 
 
@@ -28,7 +29,7 @@ def retriever(*more, **options):
 
 
 def names(tools):
-    return [tool.metadata.name for tool in tools]
+    return [tool.metadata.name for tool in tools if tool.metadata.name not in OWN]
 
 
 def results(events):
@@ -50,7 +51,7 @@ def test_the_public_names():
 def test_it_returns_the_very_tools_it_was_given_best_first():
     tools = framework_tools()
     found = ToolRetriever(tools, retriever=KEYWORDS, k=3).retrieve(PARCEL)
-    assert len(found) == 3
+    assert [tool.metadata.name for tool in found[3:]] == OWN
     assert found[0] is next(tool for tool in tools if tool.metadata.name == "track_parcel")
 
 
@@ -60,7 +61,7 @@ async def test_every_bare_name_resolves_without_a_search():
     tools = retriever(k=1, on_select=seen.append, node_postprocessors=[KeepFirst(count=0)])
     for tool in catalogue():
         assert names(await tools.aretrieve(tool.name)) == [tool.name]
-    assert await tools.aretrieve("handoff") == []
+    assert names(await tools.aretrieve("handoff")) == []
     assert seen == []
 
 
@@ -68,7 +69,7 @@ def test_a_react_agent_is_shown_a_few_tools_and_runs_one(model):
     model.script(say(react("create_refund", '{"payment_id": "p1"}')), say(REACT_ANSWER))
     events = ask(ReActAgent(llm=llm(model), tool_retriever=retriever(k=4)), REFUND)
     assert results(events) == [("create_refund", "ok")]
-    assert model.requests[0].text.count("> Tool Name:") == 4
+    assert model.requests[0].text.count("> Tool Name:") == 4 + len(OWN)
 
 
 def test_each_agent_of_a_workflow_uses_its_own_retriever(model):
@@ -86,7 +87,7 @@ def test_each_agent_of_a_workflow_uses_its_own_retriever(model):
 
 def test_mock_llms_and_plain_functions_work():
     agent = FunctionAgent(llm=MockFunctionCallingLLM(), tool_retriever=retriever(aim, k=1))
-    assert results(ask(agent, TELESCOPE)) == [("aim", "Aimed at Vega")]
+    assert ("aim", "Aimed at Vega") in results(ask(agent, TELESCOPE))
     agent = ToolSearchAgent(llm=MockFunctionCallingLLM(), tools=[*framework_tools(), aim], retriever=KEYWORDS)
     assert ("aim", "Aimed at Vega") in results(ask(agent, TELESCOPE))
 
@@ -129,6 +130,49 @@ def test_dispatch_gives_a_fixed_pair_that_outlives_a_bare_follow_up(model):
     ask(agent, TELESCOPE, memory=memory)
     assert results(ask(agent, "yes, do it", memory=memory)) == [("call_tool", "Aimed at Deneb")]
     assert {tuple(request.visible) for request in model.requests} == {("search_tools", "call_tool")}
+
+
+@pytest.mark.parametrize("directly", [False, True])
+def test_a_bare_follow_up_is_no_dead_end(model, directly):
+    agent, memory = FunctionAgent(llm=llm(model), tool_retriever=retriever()), Memory.from_defaults()
+    made = call(*REFUND_CALL, unseen=True) if directly else use(*REFUND_CALL, query=REFUND)
+    model.script(say("Shall I?"), made)
+    ask(agent, REFUND, memory=memory)
+    assert results(ask(agent, "yes, do it", memory=memory))[-1][1] == "ok"
+    assert "create_refund" not in model.requests[1].visible
+
+
+def test_an_llm_with_strict_schemas_can_search_and_call(model):
+    strict = llm(model)
+    strict.strict = True
+    tools = [
+        FunctionTool.from_defaults(lambda: "noon", name=f"clock_{n}", description="Time") for n in range(30)
+    ]
+    model.script(
+        call("search_tools", {"query": "clock_29"}),
+        call("call_tool", {"name": "clock_29", "arguments": "{}"}),
+    )
+    agent = FunctionAgent(llm=strict, tool_retriever=ToolRetriever(tools, retriever=KEYWORDS))
+    assert results(ask(agent, "What is the time?"))[-1] == ("call_tool", "noon")
+
+
+def test_bind_gives_the_selection_alone():
+    assert len(retriever(loading="bind", k=3).retrieve(PARCEL)) == 3
+
+
+def test_the_search_tool_passes_llamaindexs_length_check_and_runs_outside_an_agent():
+    *_, search, _ = retriever().retrieve(REFUND)
+    assert len(search.metadata.to_openai_tool()["function"]["description"]) > 1024
+    assert "track_parcel" in search(query=PARCEL).raw_output
+
+
+def test_call_tool_cannot_run_a_refused_tool(model):
+    model.script(call("call_tool", dict(zip(("name", "arguments"), REFUND_CALL, strict=True))))
+    tools = retriever(
+        caller="ada", allow=lambda tool, caller: (caller, tool.name) != ("ada", "create_refund")
+    )
+    events = ask(FunctionAgent(llm=llm(model), tool_retriever=tools), REFUND)
+    assert results(events) == [("call_tool", "You are not permitted to use create_refund.")]
 
 
 def test_shadow_mode_reports_and_returns_everything():

@@ -1,10 +1,11 @@
 import asyncio
 import json
 import threading
+from pathlib import Path
 
 import pytest
-from llama_index.core.agent.workflow import AgentWorkflow, ToolCallResult
-from llama_index.core.base.llms.types import ChatMessage, LLMMetadata
+from llama_index.core.agent.workflow import AgentInput, AgentWorkflow, ToolCallResult
+from llama_index.core.base.llms.types import ChatMessage, LLMMetadata, ThinkingBlock
 from llama_index.core.memory import Memory
 from llama_index.core.tools import FunctionTool
 from llama_index.core.workflow import Context, HumanResponseEvent, InputRequiredEvent
@@ -54,10 +55,10 @@ def test_dispatch_defines_again_what_memory_has_forgotten(model):
 
 def test_history_without_a_context_is_read(model):
     agent, memory = agent_of(llm(model)), Memory.from_defaults()
-    model.script(search(PARCEL), call(*PARCEL_CALL), say("Shall I refund it?"))
+    model.script(search(PARCEL), use(*PARCEL_CALL), say("Shall I refund it?"))
     ask(agent, REFUND, memory=memory)
     ask(agent, "yes, do it", memory=memory)
-    assert {"create_refund", "track_parcel"} <= set(model.requests[-1].visible)
+    assert {"create_refund", "track_parcel"} <= set(offered(model.requests[-1]))
 
 
 @pytest.mark.anyio
@@ -77,11 +78,11 @@ async def test_conversations_at_once_do_not_mix_and_rank_off_the_event_loop(mode
 def test_parallel_searches_all_count(model):
     model.script(parallel(search(PARCEL), search(EMAIL)))
     ask(agent_of(llm(model)), REFUND)
-    assert {"create_refund", "track_parcel", "send_email"} <= set(model.requests[-1].visible)
+    assert {"create_refund", "track_parcel", "send_email"} <= set(offered(model.requests[-1]))
 
 
 def test_agents_of_a_workflow_keep_their_own_tools_and_the_handoff(model):
-    desk = agent_of(llm(model), name="desk", description="First")
+    desk = agent_of(llm(model), name="desk", description="First", loading="bind")
     back = agent_of(llm(model), name="back", description="Second")
     model.script(search(PARCEL), call("handoff", {"to_agent": "back", "reason": "money"}), call(*REFUND_CALL))
     ask(AgentWorkflow([desk, back], root_agent="desk"), REFUND)
@@ -108,13 +109,13 @@ def test_a_react_agent_searches_and_keeps_what_it_found(model, loading):
     model.script(say(react(name, json.dumps(arguments))), say(REACT_ANSWER))
     assert [result.tool_name for result in results(ask(agent, "yes, do it", **state))] == ["track_parcel"]
     first, _, later, _ = (request.text for request in model.requests)
-    assert ("create_refund" in first, "track_parcel" in first, "Be brief." in first) == (True, False, True)
+    assert ("create_refund" in first, "tracking_number" in first, "Be brief." in first) == (True, False, True)
     assert "tracking_number" in later
 
 
 @both_ways
-def test_the_responses_api_works_and_native_means_bind(model, loading):
-    agent = agent_of(llm(model, OpenAIResponses), loading={"bind": "native"}.get(loading, loading))
+def test_the_responses_api_works(model, loading):
+    agent = agent_of(llm(model, OpenAIResponses), loading=loading)
     model.script(use(*PARCEL_CALL, query=PARCEL))
     assert [result.tool_name for result in results(ask(agent, REFUND))] == ["search_tools", "track_parcel"]
     assert ("track_parcel" in model.requests[-1].visible) == (loading == "bind")
@@ -164,7 +165,7 @@ def test_the_cap_evicts_tools_that_were_never_called(model):
         for at in range(0, 200, 25)
     ]
     model.script(call(*REFUND_CALL), *searches)
-    ask(agent_of(llm(model)), REFUND)
+    ask(agent_of(llm(model), loading="bind"), REFUND)
     assert len(model.requests[-1].tools) == 128
     assert {"search_tools", "create_refund"} <= set(model.requests[-1].visible)
 
@@ -180,15 +181,94 @@ class ClaudeBehindAGateway(OpenAI):
         )
 
 
-@pytest.mark.parametrize("loading", [None, "bind"])
+@pytest.mark.parametrize("loading", [None, "native", "bind"])
 def test_a_thinking_claude_never_sees_its_tools_change(model, loading):
     agent = agent_of(llm(model, ClaudeBehindAGateway), loading=loading)
     ctx = Context(agent)
     ask(agent, REFUND, ctx=ctx)
-    model.script(say("I cannot.") if loading else use(*PARCEL_CALL, query=PARCEL))
-    ask(agent, PARCEL, ctx=ctx)
+    model.script(use(*PARCEL_CALL, query=PARCEL))
+    assert results(ask(agent, PARCEL, ctx=ctx))[-1].tool_name == "track_parcel"
     assert all(request.tools == model.requests[0].tools for request in model.requests)
-    assert ("search_tools" in model.requests[0].visible) == (loading is None)
+
+
+def resume(model, saved, kind, **options):
+    """Say "yes, do it" in a conversation that version 0.1 saved. Returns what was saved, and the events."""
+    old = json.loads((Path(__file__).parent / "released" / f"{saved}.json").read_text())
+    history = [ChatMessage.model_validate(message) for message in old["memory"]]
+    history[-1].blocks.insert(0, ThinkingBlock(content="Hm."))
+    agent = agent_of(llm(model, kind), k=2, **options)
+    model.script(use(*PARCEL_CALL, query=PARCEL))
+    state = {
+        "ctx": Context.from_dict(agent, old["context"]),
+        "memory": Memory.from_defaults(chat_history=history),
+    }
+    return old, ask(agent, "yes, do it", **state)
+
+
+def keeps_thinking(events):
+    sent = [event.input for event in events if isinstance(event, AgentInput)][-1]
+    return any(isinstance(block, ThinkingBlock) for message in sent for block in message.blocks)
+
+
+@pytest.mark.parametrize(
+    ("saved", "kind", "loading"),
+    [("bind", OpenAI, "bind"), ("dispatch", OpenAI, "dispatch"), ("thinking", ClaudeBehindAGateway, None)],
+)
+def test_a_released_conversation_carries_on_byte_for_byte(model, saved, kind, loading):
+    old, events = resume(model, saved, kind, loading=loading)
+    assert [result.tool_name for result in results(events)] == ["track_parcel"]
+    assert model.requests[0].tools == old["tools"]
+    assert model.requests[0].messages[: len(old["messages"])] == old["messages"]
+    assert keeps_thinking(events)
+
+
+def test_a_released_conversation_keeps_its_listed_tools_by_default(model):
+    old, _ = resume(model, "bind", OpenAI)
+    assert [tool for tool in model.requests[0].tools if tool["function"]["name"] != "call_tool"] == old[
+        "tools"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("saved", "options"), [("thinking_bind", {"loading": "bind"}), ("thinking", {"pinned": ["delete_file"]})]
+)
+def test_released_thinking_is_left_out_where_the_list_has_to_change(model, saved, options):
+    _, events = resume(model, saved, ClaudeBehindAGateway, **options)
+    assert results(events)[-1].tool_name == "track_parcel"
+    assert "create_refund" in offered(model.requests[0])
+    assert not keeps_thinking(events)
+
+
+@both_ways
+def test_the_filter_and_the_caller_are_given_the_workflows_state(model, loading):
+    callers = []
+    agent = agent_of(
+        llm(model),
+        loading=loading,
+        initial_state={"user": "ada"},
+        caller=lambda state: callers.append(state["user"]),
+        allow=lambda tool, state: (state["user"], tool.name) != ("ada", "track_parcel"),
+    )
+    model.script(search(PARCEL), call(*PARCEL_CALL, unseen=True), use(*REFUND_CALL))
+    found, refused, ran = (result.tool_output for result in results(ask(agent, REFUND)))
+    assert "track_parcel" not in found.raw_output
+    assert (refused.is_error, ran.content, set(callers)) == (True, "ok", {"ada"})
+
+
+def test_what_a_result_names_reaches_a_react_agent_and_stays_out_of_memory(model):
+    tools, memory = framework_tools(run=lambda *_: "Now use track_parcel"), Memory.from_defaults()
+    model.script(say(react("create_refund", '{"payment_id": "p1"}')), say(REACT_ANSWER))
+    ask(ToolSearchReActAgent(llm=llm(model), tools=tools, retriever=KEYWORDS), REFUND, memory=memory)
+    assert ["tracking_number" in request.text for request in model.requests] == [False, True]
+    assert "tracking_number" not in str(memory.get_all())
+
+
+def test_an_llm_with_strict_schemas_has_its_tools_listed(model):
+    strict = llm(model)
+    strict.strict = True
+    tools = [FunctionTool.from_defaults(lambda: "", name=f"clock_{n}", description="Time") for n in range(30)]
+    ask(ToolSearchAgent(llm=strict, tools=tools, retriever=KEYWORDS), "What is the time?")
+    assert "call_tool" not in model.requests[0].visible
 
 
 def test_a_tool_added_later_is_always_shown(model):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from toolrank._hits import Hits
 from toolrank._planner.calls import Resolved, forbidden, resolve_call
 from toolrank._planner.capabilities import Capabilities
 from toolrank._planner.conversation import Conversation, parse_arguments
@@ -40,6 +41,8 @@ class Plan:
     """The answer to the search that this plan came from."""
     selection: Selection | None = None
     """What was reported of this plan."""
+    hits: Hits | None = field(default=None, repr=False)
+    """The ranking that was made for this call, if one was."""
     roster: Roster = field(repr=False)
     conversation: Conversation = field(repr=False)
     capabilities: Capabilities = field(repr=False)

@@ -98,7 +98,7 @@ class Planner:
         searched = [name for cue in conversation.cues for name in cue.loaded]
         known = {*plan.shown.get("names", ()), *searched} if "coverage" in plan.shown else None
         plan, ranked = self._choose(plan, way, roster.names(required), roster.names(searched))
-        plan = lay_out(plan, way, ranked.names)
+        plan = lay_out(replace(plan, hits=ranked.hits), way, ranked.names)
         if observed:
             plan = replace(
                 plan, selection=self._observer.planned(plan, known, ranked, self.retriever, started)

@@ -8,6 +8,18 @@ from toolrank._log import log_once
 from toolrank._memo import Memo
 from toolrank._planner.own_tools import SEARCH_TOOL
 from toolrank._planner.roster import Roster
+from toolrank._sources.functions import is_marked
 from toolrank._steps import Steps, adrive, blocking, drive
 
-__all__ = ["SEARCH_TOOL", "Json", "Memo", "Roster", "Steps", "adrive", "blocking", "drive", "log_once"]
+__all__ = [
+    "SEARCH_TOOL",
+    "Json",
+    "Memo",
+    "Roster",
+    "Steps",
+    "adrive",
+    "blocking",
+    "drive",
+    "is_marked",
+    "log_once",
+]
