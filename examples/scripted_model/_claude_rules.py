@@ -76,11 +76,7 @@ def _check_thinking(request: Request) -> None:
 
 
 def _read_tools(request: Request) -> None:
-    lacks_beta = (
-        request.options.bedrock_needs_beta
-        and _transport.is_bedrock(request)
-        and BEDROCK_SEARCH_BETA not in betas(request)
-    )
+    lacks_beta = _transport.is_bedrock(request) and BEDROCK_SEARCH_BETA not in betas(request)
     require_unique(tool["name"] for tool in request.tools if "name" in tool)
     for tool in request.tools:
         hosted_search = (tool.get("type") or "").startswith("tool_search_tool_")

@@ -10,8 +10,6 @@ class Options:
 
     # Claude's recent models think when the request does not mention thinking, and most cannot be told not to.
     thinks_unasked: bool = False
-    # Bedrock takes deferred tools only with a beta.
-    bedrock_needs_beta: bool = False
 
     # Responses skips the tools and input items that a plain function-calling server does not know.
     functions_only: bool = False

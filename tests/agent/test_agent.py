@@ -8,7 +8,7 @@ import openai
 import pytest
 from pydantic import BaseModel
 
-from scripted_model import broken, call, cut_off, fail, parallel, say, search, use
+from scripted_model import broken, call, compact, cut_off, fail, fallback, parallel, say, search, stop, use
 from support.agents import FORMS, MODELS, CannedToolbox, Route
 from support.conversation_suite import EMAIL, EMAIL_CALL, PARCEL, PARCEL_CALL, REFUND, catalogue, offered
 from support.mcp_servers import PIXEL
@@ -345,3 +345,21 @@ def test_the_example_takes_two_searches_and_three_calls(capsys, name):
     assert [answer.is_error for _, answer in result.calls] == [False] * 3
     assert "scripted" in capsys.readouterr().out
     assert len(path.read_text().splitlines()) < 30
+
+
+@pytest.mark.parametrize("form", ["run", "stream"])
+@pytest.mark.parametrize("reason", ["schema_enforcement_failed", "server_timeout", "refusal", "end_turn"])
+def test_claudes_calls_run_on_tool_use_alone(model, tools, ran, form, reason):
+    model.script(stop(call("add", {"a": 1}), reason))
+    route = Route("claude", form)
+    result = route(tools, "Add")
+    assert (ran, result.stop_reason, result.rounds) == ([], reason, 1)
+    assert route(tools, [*result.messages, route.user("Again")]).text == "Done."
+
+
+@pytest.mark.parametrize("form", ["run", "stream"])
+def test_a_run_goes_on_after_compaction_and_after_a_fallback(model, tools, ran, form):
+    swapped = parallel(call("add", {"a": 1}), fallback("claude-opus-4-8"), call("add", {"a": 2}))
+    model.script(compact("The user wants a sum.", pause=True), swapped, say("Two."))
+    assert Route("claude", form)(tools, "Add").text == "Two."
+    assert ran == [(2, 0)]

@@ -300,7 +300,7 @@ def test_a_found_tool_is_reported_as_added_once(model):
 def test_beta_calls_keep_the_callers_betas_and_raw_responses_work(model):
     model.script(search(PARCEL), say("Found."))
     raw = wrap().beta.messages.with_raw_response.create(**asking(tools=definitions()), betas=["mine"])
-    assert kinds(raw.parse()) == [*SEARCH, "text"]
+    assert kinds(raw.parse()) == ["text"]
     assert raw.parse().id == model.requests[-1].reply["id"]
     assert {request.headers["anthropic-beta"] for request in model.requests} == {
         "mine,mid-conversation-tool-changes-2026-07-01"
@@ -319,7 +319,7 @@ def test_cloud_clients(model, cloud, stream):
     chat = Chat(wrap(client), definitions(), stream=stream, model=name, thinking=THINKING)
     model.script(call(*REFUND_CALL), use(*PARCEL_CALL), say("Done."))
     chat(REFUND)
-    assert kinds(chat.replies[1]) == ["thinking", *SEARCH, "thinking", "tool_use"]
+    assert kinds(chat.replies[1]) == ["thinking", "thinking", "tool_use"]
     assert_each_request_extends_the_last(model)
 
 
@@ -352,9 +352,11 @@ def test_a_client_on_a_mock_transport(model):
     assert client.messages.create(**asking()).to_dict() == reply
 
 
-def test_a_request_that_makes_no_sense_is_the_apis_to_refuse(model):
+def test_a_request_that_makes_no_sense_is_the_apis_to_refuse(model, caplog):
     with pytest.raises(anthropic.BadRequestError):
-        wrap().messages.create(**asking(messages=[{"role": "user"}]))
+        wrap().messages.create(**asking(messages=[{"content": "Hello"}]))
+    assert "could not be read" in caplog.text
+    assert "Traceback" in caplog.text
 
 
 @pytest.mark.parametrize("wrong", [anthropic.Anthropic, "client", None])
@@ -372,7 +374,7 @@ def test_the_callers_own_search_tools_is_replayed_under_its_alias(model):
     chat = Chat(wrap(), [*definitions(), own], thinking=THINKING)
     chat("Look for a wrench")
     assert chat.replies[0].content[-1].name == "search_tools"
-    assert model.requests[-1].messages[-2]["content"] == model.requests[1].reply["content"]
+    assert_each_request_extends_the_last(model)
 
 
 def test_a_search_passed_back_as_a_dump_is_replayed_as_the_api_saw_it(model):

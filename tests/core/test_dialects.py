@@ -1,23 +1,19 @@
+"""Reading and writing request bodies, on routes that the SDK packages' own tests do not take."""
+
 import json
 
 import anthropic
 import openai
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from scripted_model import call, say, use
-from support.conversation_suite import EMAIL, PARCEL, REFUND, REFUND_CALL, catalogue
+from support.conversation_suite import EMAIL, PARCEL, REFUND, catalogue
 from toolrank import Retriever
-from toolrank.adapter import (
-    ChatRewrite,
-    ClaudeRewrite,
-    ResponsesRewrite,
-    Selector,
-    chat_function,
-    responses_function,
-    tool_references,
-)
+from toolrank._dialects.chat import chat_function
+from toolrank._dialects.responses import responses_function
+from toolrank.adapter.wire import Route, open_exchange
+from toolrank.extend import Planner
+from toolrank_openai import with_tool_search
 
 CLAUDE = [{"name": t.name, "description": t.description, "input_schema": t.input_schema} for t in catalogue()]
 CHAT = [chat_function(tool) for tool in CLAUDE]
@@ -33,31 +29,31 @@ def _own_ledger(tmp_path, monkeypatch):
     monkeypatch.setenv("TOOLRANK_CACHE_DIR", str(tmp_path))
 
 
-def selector(**options):
-    return Selector(retriever=RETRIEVER, **options)
+def exchange(api, body, route=None, **options):
+    return open_exchange(api, Planner(retriever=RETRIEVER, **options), body, route)
 
 
 def history(*texts):
     return [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(texts)]
 
 
-def chat(messages, tools=CHAT, caller="", **options):
+def chat(messages, tools=CHAT, can_search=True, **options):
     body = {"model": "gpt-4.1", "messages": messages, "tools": tools}
-    return ChatRewrite(selector(**options), body, caller=caller)
+    return exchange("chat", body, Route(known={"searches": can_search}), **options)
 
 
 def claude(messages, tools=CLAUDE, model="claude-opus-5-5", can_search=True, loading=None, **fields):
     body = {"model": model, "max_tokens": 2000, "messages": messages, "tools": tools, **fields}
-    return ClaudeRewrite(selector(loading=loading), body, can_search=can_search)
+    return exchange("claude", body, Route(known={"searches": can_search}), loading=loading)
 
 
-def send(rewrite, **options):
-    reply = anthropic.Anthropic().beta.messages.create(**rewrite.body, betas=rewrite.betas, **options)
-    return reply if options else {"role": "assistant", "content": reply.to_dict()["content"]}
+def send(exchange):
+    reply = anthropic.Anthropic().beta.messages.create(**exchange.body, betas=list(exchange.betas))
+    return {"role": "assistant", "content": reply.to_dict()["content"]}
 
 
-def names(rewrite):
-    return [tool.get("function", tool).get("name") for tool in rewrite.body["tools"]]
+def names(exchange):
+    return [tool.get("function", tool).get("name") for tool in exchange.body["tools"]]
 
 
 def test_the_callers_own_objects_and_provider_tools_are_passed_on():
@@ -65,63 +61,28 @@ def test_the_callers_own_objects_and_provider_tools_are_passed_on():
     sent = chat(history(REFUND), tools).body["tools"]
     assert sent[0] is tools[0]
     assert 1 < len(sent) < 20
-    assert {id(tool) for tool in sent} <= {id(tool) for tool in tools}
+    assert {id(tool) for tool in sent[3:]} <= {id(tool) for tool in tools}
 
 
 def test_the_list_is_never_emptied():
-    assert names(chat(history("xylophone")))
+    assert names(chat(history("xylophone"), can_search=False))
 
 
-def test_chat_stays_under_its_cap():
-    texts = []
-    for tool in catalogue()[::5]:
-        texts += [tool.description]
-        sent = names(chat(history(*texts)))
-        texts += ["Done."]
-        assert tool.name in sent
-    assert len(sent) == 128
+def test_a_malformed_request_is_left_for_the_provider_to_refuse_unless_tools_must_be_withheld(caplog):
+    assert chat("not a list").body["tools"] is CHAT
+    assert "could not be read" in caplog.text
+    with pytest.raises(AttributeError):
+        chat("not a list", allow=lambda tool: False)
 
 
-@settings(derandomize=True, max_examples=25, deadline=None, database=None)
-@given(st.lists(st.tuples(st.sampled_from([REFUND, EMAIL, PARCEL, "ok", ""]), st.booleans()), max_size=9))
-def test_a_history_replayed_in_another_shape_keeps_its_tools(turns):
-    texts, before = [], []
-    for number, (text, as_parts) in enumerate(turns):
-        messages = [{"role": "system", "content": f"It is {number} o'clock."}, *history(*texts, text)]
-        if as_parts:
-            for message in messages:
-                message.update(
-                    content=[{"type": "text", "text": message["content"], "cache_control": MARK}], name=None
-                )
-        sent = names(chat(messages))
-        assert sent[: len(before)] == before
-        texts, before = [*texts, text, "Done."], sent
+def test_a_result_with_no_call_id_is_read():
+    items = [*history(REFUND), {"type": "function_call_output", "output": "From a schedule"}]
+    assert len(names(exchange("responses", {"model": "gpt-4.1", "input": items, "tools": RESPONSES}))) < 20
 
 
-def test_callers_and_tool_lists_with_one_opening_are_kept_apart():
-    fewer = [tool for tool in CHAT if tool["function"]["name"] != "create_refund"]
-    assert "create_refund" not in names(chat(history(REFUND), fewer))
-    assert "create_refund" in names(chat(history(REFUND)))
-    assert chat(history(REFUND)).selection.query == ""
-    assert chat(history(REFUND), caller="someone else").selection.query == REFUND
-
-
-def test_a_list_that_changes_keeps_what_was_shown():
-    first = names(chat(history(REFUND)))
-    fewer = [tool for tool in reversed(CHAT) if tool["function"]["name"] != first[1]]
-    assert names(chat(history(REFUND, "Done.", PARCEL), fewer))[: len(first) - 1] == [first[0], *first[2:]]
-
-
-def test_the_ledger_holds_no_message_text(tmp_path):
-    chat(history(f"{REFUND} swordfish"))
-    stored = b"".join(path.read_bytes() for path in tmp_path.glob("cache*"))
-    assert b"create_refund" in stored
-    assert b"swordfish" not in stored
-
-
-def test_a_malformed_request_is_left_for_the_provider_to_refuse():
-    rewrite = chat("not a list")
-    assert rewrite.body is rewrite.original
+def test_a_list_that_has_been_planned_is_not_planned_again():
+    planned = chat(history(REFUND), k=40).body
+    assert exchange("chat", planned).body is planned
 
 
 def test_a_lost_ledger_does_not_fail_a_thinking_conversation(model, tmp_path, monkeypatch):
@@ -139,34 +100,17 @@ def test_a_lost_ledger_does_not_fail_a_thinking_conversation(model, tmp_path, mo
     assert {"track_parcel", "send_email"} <= set(model.requests[-1].visible)
 
 
-@pytest.mark.parametrize("name", ["claude-opus-5-5", "claude-sonnet-5-5"])
-def test_a_claude_search_loads_by_reference_and_outlives_its_tool(model, name):
-    model.script(use("track_parcel", {}, query=PARCEL))
-    messages = history(REFUND)
-    rewrite = claude(messages, model=name)
-    messages.append(send(rewrite))
-    (search,) = messages[-1]["content"]
-    content = tool_references(rewrite.search(search["input"]))
-    messages += history([{"type": "tool_result", "tool_use_id": search["id"], "content": content}])
-    assert send(claude(messages, model=name))["content"][0]["name"] == "track_parcel"
-    assert model.requests[0].tools == model.requests[1].tools
-    assert "create_refund" in model.requests[0].visible
-    send(claude(messages, [tool for tool in CLAUDE if tool["name"] != "track_parcel"], model=name))
-    assert "track_parcel" in model.requests[-1].deferred | dict.fromkeys(model.requests[-1].visible)
-
-
 def test_the_cache_mark_moves_to_the_last_visible_tool(model):
     send(claude(history(REFUND), [*CLAUDE[:-1], {**CLAUDE[-1], "cache_control": MARK}]))
     assert [tool["name"] for tool in model.requests[0].tools if "cache_control" in tool] == ["search_tools"]
 
 
 def test_hosted_search_is_replaced_and_the_callers_deferral_stands(model):
-    rewrite = claude(
+    planned = claude(
         history(REFUND), [HOSTED, CLAUDE[0], *({**t, "defer_loading": True} for t in CLAUDE[1:5])]
     )
-    send(rewrite)
+    send(planned)
     assert list(model.requests[0].visible) == ["search_tools", CLAUDE[0]["name"]]
-    assert rewrite.search({"pattern": CLAUDE[3]["name"]}).names[0] == CLAUDE[3]["name"]
 
 
 def test_a_gateway_falls_back_to_hosted_search_then_to_the_whole_list():
@@ -176,21 +120,22 @@ def test_a_gateway_falls_back_to_hosted_search_then_to_the_whole_list():
     )
     thinking = {"type": "enabled", "budget_tokens": 1024}
     assert (
-        claude(history(REFUND), model="claude-opus-4-1", can_search=False, thinking=thinking).loading is None
+        claude(history(REFUND), model="claude-opus-4-1", can_search=False, thinking=thinking).body["tools"]
+        is CLAUDE
     )
 
 
 @pytest.mark.parametrize(
-    ("rewrite", "tools", "fields"),
+    ("api", "tools", "fields"),
     [
-        (ChatRewrite, CHAT, {"messages": [{"role": "developer", "content": RULE}, *history(REFUND)]}),
-        (ClaudeRewrite, CLAUDE, {"system": [{"type": "text", "text": RULE}], "messages": history(REFUND)}),
-        (ResponsesRewrite, RESPONSES, {"instructions": RULE, "input": REFUND}),
-        (ResponsesRewrite, RESPONSES, {"input": [{"role": "system", "content": RULE}, *history(REFUND)]}),
+        ("chat", CHAT, {"messages": [{"role": "developer", "content": RULE}, *history(REFUND)]}),
+        ("claude", CLAUDE, {"system": [{"type": "text", "text": RULE}], "messages": history(REFUND)}),
+        ("responses", RESPONSES, {"instructions": RULE, "input": REFUND}),
+        ("responses", RESPONSES, {"input": [{"role": "system", "content": RULE}, *history(REFUND)]}),
     ],
 )
-def test_a_tool_that_the_system_prompt_names_is_shown(rewrite, tools, fields):
-    shown = names(rewrite(selector(k=2), {"model": "local", "tools": tools, **fields}))
+def test_a_tool_that_the_system_prompt_names_is_shown(api, tools, fields):
+    shown = names(exchange(api, {"model": "local", "tools": tools, **fields}, k=2))[2:]
     assert (len(shown), shown[-1]) == (3, "track_parcel")
 
 
@@ -206,8 +151,8 @@ def test_bind_never_changes_the_tools_of_a_thinking_claude(fields):
 
 def test_a_request_that_defers_by_itself_is_left_alone():
     deferred = [{**tool, "defer_loading": True} for tool in CLAUDE[1:]]
-    assert claude(history(REFUND), [CLAUDE[0], *deferred]).loading is None
-    assert claude(history(REFUND), [HOSTED, *deferred], can_search=False).loading is None
+    assert claude(history(REFUND), [CLAUDE[0], *deferred]).body["tools"] == [CLAUDE[0], *deferred]
+    assert claude(history(REFUND), [HOSTED, *deferred], can_search=False).body["tools"] == [HOSTED, *deferred]
 
 
 @pytest.mark.parametrize("loading", ["native", "bind", "dispatch"])
@@ -227,9 +172,8 @@ def test_namespaces_tell_equal_names_apart(model, loading):
     )
     items = history("Where is the comet?")
     for _ in range(2):
-        body = {"model": "gpt-5.4", "input": items, "tools": tools}
-        rewrite = ResponsesRewrite(selector(loading=loading), body, can_search=True)
-        (item,) = rewrite.restore(openai.OpenAI().responses.create(**rewrite.body).to_dict())["output"]
+        client = with_tool_search(openai.OpenAI(), retriever=RETRIEVER, loading=loading)
+        (item,) = client.responses.create(model="gpt-5.4", input=items, tools=tools).to_dict()["output"]
         items = [
             *items,
             item,
@@ -239,31 +183,3 @@ def test_namespaces_tell_equal_names_apart(model, loading):
     replayed = next(item for item in model.requests[1].messages if item.get("type") == "function_call")
     made = model.requests[0].reply["output"][0]
     assert (replayed["name"], replayed.get("namespace")) == (made["name"], made.get("namespace"))
-
-
-def restored(rewrite, stream):
-    return [event for raw in stream for event in rewrite.restore_event(raw.to_dict())]
-
-
-def test_streamed_calls_are_restored_in_each_dialect(model):
-    name, arguments = REFUND_CALL
-    model.script(*[use(name, arguments)] * 3)
-
-    rewrite = chat(history(REFUND), loading="dispatch")
-    events = restored(rewrite, openai.OpenAI().chat.completions.create(**rewrite.body, stream=True))
-    (made,) = [
-        part for event in events for one in event["choices"] for part in one["delta"].get("tool_calls", ())
-    ]
-    assert (made["function"]["name"], json.loads(made["function"]["arguments"])) == REFUND_CALL
-
-    rewrite = claude(history(REFUND), loading="dispatch")
-    start, delta, _ = [event for event in restored(rewrite, send(rewrite, stream=True)) if "index" in event]
-    assert (start["content_block"]["name"], json.loads(delta["delta"]["partial_json"])) == REFUND_CALL
-
-    rewrite = ResponsesRewrite(
-        selector(loading="dispatch"), {"model": "m", "input": REFUND, "tools": RESPONSES}
-    )
-    events = restored(rewrite, openai.OpenAI().responses.create(**rewrite.body, stream=True))
-    assert json.loads("".join(event.get("delta", "") for event in events)) == arguments
-    assert events[-1]["response"]["output"][0]["name"] == name
-    assert "call_tool" not in json.dumps([event for event in events if "response" not in event])

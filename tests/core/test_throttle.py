@@ -25,7 +25,7 @@ def all_search_at_once(wait_seconds):
     return not barrier.broken
 
 
-def test_only_a_few_searches_run_at_once(monkeypatch):
+def test_only_a_few_searches_run_at_once(monkeypatch, caplog):
     monkeypatch.setattr(throttle, "PATIENCE_SECONDS", 30)
     assert not all_search_at_once(wait_seconds=0.3)
 

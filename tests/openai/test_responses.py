@@ -27,7 +27,12 @@ from toolrank import Retriever, Tool
 from toolrank._dialects.rounds import MAX_SEARCH_ROUNDS
 
 SEARCHED = ["tool_search_call", "tool_search_output"]
-ROUTES = {"native": ("gpt-5.4", None), "bind": ("gpt-4.1", None), "dispatch": ("gpt-4.1", "dispatch")}
+ROUTES = {
+    "native": ("gpt-5.4", None),
+    "other model": ("gpt-4.1", None),
+    "bind": ("gpt-4.1", "bind"),
+    "dispatch": ("gpt-4.1", "dispatch"),
+}
 
 
 def kinds(response):
@@ -102,6 +107,7 @@ def test_namespaces_keep_tools_of_one_name_apart(model):
 @pytest.mark.parametrize("dump", [lambda item: item, lambda item: item.model_dump(exclude_none=True)])
 def test_replayed_history_is_what_the_api_saw(model, route, dump):
     client, fields = route
+    fields["tools"] = hosted()
     searches = parallel(say("Looking."), search(PARCEL), search("xylophone zeppelin"))
     model.script(searches, search(EMAIL), use(*PARCEL_CALL), use(*EMAIL_CALL))
     response = client.responses.create(input=REFUND, reasoning={"effort": "low"}, **fields)
@@ -113,6 +119,45 @@ def test_replayed_history_is_what_the_api_saw(model, route, dump):
     assert fourth.messages[: len(third.messages)] == third.messages
     assert fourth.tools == third.tools
     assert "toolrank" not in json.dumps(fourth.body)
+
+
+@pytest.mark.parametrize("ask", [whole, streamed])
+@pytest.mark.parametrize("keeps_ledger", [True, False])
+def test_a_plain_list_gets_a_plain_reply_that_can_be_replayed(
+    model, route, ask, keeps_ledger, monkeypatch, tmp_path
+):
+    client, fields = route
+    model.script(search(EMAIL), use(*PARCEL_CALL), use(*PARCEL_CALL))
+    response = ask(client, input=REFUND, reasoning={"effort": "low"}, **fields)
+    assert kinds(response) == ["reasoning"] * 3 + ["function_call"]
+    assert (response.output[-1].name, response.output[-1].namespace) == ("track_parcel", None)
+    assert response.usage.input_tokens == sum(request.input_tokens for request in model.requests)
+    if not keeps_ledger:
+        monkeypatch.setenv("TOOLRANK_CACHE_DIR", str(tmp_path))
+    ask(client, input=[user(REFUND), *response.output, *results(response)], **fields)
+    assert len(model.requests) == 4
+    assert [item.get("type") for item in model.requests[-1].messages].count("reasoning") == 1
+    assert ("send_email" in offered(model.requests[-1])) == keeps_ledger
+
+
+def test_code_for_hosted_search_works_on_a_server_that_only_has_functions(model):
+    model.options.functions_only = True
+    model.script(use(*PARCEL_CALL), say("Tomorrow."))
+    client, fields = wrapped(), {"model": "qwen3", "tools": hosted()}
+    response = client.responses.create(input=REFUND, **fields)
+    assert "create_refund" in model.requests[0].visible
+    assert (kinds(response), response.output[-1].name) == ([*SEARCHED, "function_call"], "track_parcel")
+    history = [user(REFUND), *response.output, *results(response)]
+    assert client.responses.create(input=history, **fields).output_text == "Tomorrow."
+
+
+def test_a_namespace_that_the_caller_never_made_is_hidden_and_sent_back(model):
+    model.script(call(*REFUND_CALL, namespace="create_refund"), say("Done."))
+    client, fields = wrapped(), {"model": "gpt-5.4", "tools": functions()}
+    response = client.responses.create(input=REFUND, **fields)
+    assert response.output[0].namespace is None
+    client.responses.create(input=[user(REFUND), *response.output, *results(response)], **fields)
+    assert model.requests[-1].messages[-2]["namespace"] == "create_refund"
 
 
 def test_history_without_ids_still_continues(model, route):
@@ -167,7 +212,7 @@ def test_a_search_beside_a_real_call_is_answered_with_the_next_request(model, ro
     client, fields = route
     model.script(parallel(search(PARCEL), use(*REFUND_CALL)), use(*PARCEL_CALL))
     response = ask(client, input=REFUND, **fields)
-    assert kinds(response) == ["tool_search_call", "function_call", "tool_search_output"]
+    assert kinds(response) == ["function_call"]
     if stored:
         response = ask(client, input=results(response), previous_response_id=response.id, **fields)
     else:
@@ -196,12 +241,14 @@ def test_a_stream_that_spoke_before_it_searched_can_be_continued(model, route):
     assert "track_parcel" in model.requests[2].text + " ".join(model.requests[2].visible)
 
 
-def test_rounds_make_one_well_formed_stream(model, route):
+@pytest.mark.parametrize(("tools", "searched"), [(functions, []), (hosted, SEARCHED)])
+def test_rounds_make_one_well_formed_stream(model, route, tools, searched):
     client, fields = route
+    fields["tools"] = tools()
     model.script(search(PARCEL), parallel(say("Tracking."), use(*PARCEL_CALL)))
     events = list(client.responses.create(input=REFUND, stream=True, **fields))
     final = events[-1].response
-    assert kinds(final) == [*SEARCHED, "message", "function_call"]
+    assert kinds(final) == [*searched, "message", "function_call"]
     assert [event.sequence_number for event in events] == list(range(len(events)))
     lifecycle = [(event.type, event.response.id) for event in events if hasattr(event, "response")]
     last_id = model.requests[1].reply["id"]
@@ -262,7 +309,7 @@ def test_parse_reads_the_arguments_of_a_pydantic_tool(model, route):
     fields["tools"].append(openai.pydantic_function_tool(AimTelescope))
     model.script(use("AimTelescope", {"star": "Vega"}, query="aim telescope"))
     response = client.responses.parse(input=REFUND, **fields)
-    assert kinds(response) == [*SEARCHED, "function_call"]
+    assert kinds(response) == ["function_call"]
     assert response.output[-1].parsed_arguments == AimTelescope(star="Vega")
 
 
@@ -291,7 +338,7 @@ def test_a_round_cut_off_by_the_token_limit_is_the_last(model, route):
     client, fields = route
     model.script(cut_off(search(PARCEL)))
     response = client.responses.create(input=REFUND, **fields)
-    assert (response.status, kinds(response), len(model.requests)) == ("incomplete", SEARCHED, 1)
+    assert (response.status, kinds(response), len(model.requests)) == ("incomplete", [], 1)
 
 
 @pytest.mark.parametrize("ask", [whole, streamed])
@@ -346,4 +393,4 @@ def test_the_callers_own_search_tools_is_replayed_under_its_alias(model):
         model="gpt-4.1", input=[*history, *response.output, *results(response)], tools=tools
     )
     replayed = [item["name"] for item in model.requests[-1].messages if "name" in item]
-    assert replayed == ["search_tools", model.requests[1].reply["output"][0]["name"]]
+    assert replayed == [model.requests[1].reply["output"][0]["name"]]

@@ -159,7 +159,6 @@ def test_a_schema_must_be_of_the_current_draft(ask):
 
 
 def test_bedrock_defers_only_with_its_beta(model):
-    model.options.bedrock_needs_beta = True
     keys = {"aws_access_key": "a", "aws_secret_key": "b", "aws_region": "us-east-1"}
     messages = anthropic.AnthropicBedrock(base_url=model.url, **keys).beta.messages
     with refused("needs tool-search-tool-2025-10-19"):

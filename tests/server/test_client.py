@@ -6,7 +6,7 @@ import pytest
 from support.mcp_servers import eventually
 from support.servers import CATALOGUE, serving
 from toolrank import RemoteError, RemoteRetriever, Retriever, Tool, UsageError, load_tools
-from toolrank.adapter import Conversation, Roster, Selector
+from toolrank.extend import Conversation, Planner
 
 TOOLS = load_tools(CATALOGUE)
 LOCAL = Retriever(mode="keyword")
@@ -71,17 +71,17 @@ def test_a_list_is_uploaded_once_and_without_its_metadata(remote):
 
 
 def test_an_adapter_selects_and_learns_through_it(server):
-    seen, roster, conversation = [], Roster.of(TOOLS), Conversation()
+    seen, conversation = [], Conversation()
     remote = RemoteRetriever(server.url, api_key="bob-secret")
-    selector = Selector(retriever=remote, learn=True, on_select=seen.append)
+    planner = Planner(retriever=remote, learn=True, caller="carol", on_select=seen.append)
     conversation.user("refund the wibble wobble")
-    choice = selector.select(roster, conversation, None, can_search=True, caller="carol")
-    assert "create_refund" in choice.names
+    shown = planner.plan(TOOLS, conversation, None).shown
+    assert "create_refund" in shown["names"]
     assert not seen[0].degraded
     conversation.assistant("")
     conversation.call("1", "create_refund", {})
     conversation.result("1", "done")
-    selector.select(roster, conversation, choice.names, can_search=True, caller="carol")
+    planner.plan(TOOLS, conversation, shown)
     eventually(lambda: remote.search("wibble wobble", tools=TOOLS, caller="carol"))
     assert not remote.search("wibble wobble", tools=TOOLS)
 

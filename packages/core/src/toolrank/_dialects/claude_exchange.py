@@ -105,12 +105,13 @@ class ClaudeExchange(Exchange):
         self._rounds += 1
         self._usage, self._answered = add_usage(self._usage, reply.get("usage")), {}
         blocks, places = reply["content"], []
-        carrier = self._carrier(blocks[0]) if blocks else None
+        thoughts = [(index, block) for index, block in enumerate(blocks) if is_thinking(block)]
+        carriers = {index: self._carrier(block, index) for index, block in thoughts[:1]}
         for index, block in enumerate(blocks):
             if block["type"] == "tool_use":
                 whole, shown = yield from self._take_call(block, followed=len(blocks) - index - 1)
             else:
-                whole, shown = [block], [carrier if carrier and index == 0 else block]
+                whole, shown = [block], [carriers.get(index, block)]
             places.append(range(len(self._shown), len(self._shown) + len(shown)))
             self._content += whole
             self._shown += shown
@@ -132,12 +133,12 @@ class ClaudeExchange(Exchange):
         self._has_hidden |= not is_shown
         return pair, pair if is_shown else []
 
-    def _carrier(self, block: Json) -> Json | None:
-        """A round's opening thinking block, made to carry the hidden turns that it is bound to."""
+    def _carrier(self, block: Json, index: int) -> Json:
+        """A round's first thinking block, made to carry any hidden turns that it is bound to."""
         field = signature_field(block)
-        if not (self._has_hidden and is_thinking(block) and block.get(field)):
-            return None
-        return {**block, field: carrying(block[field], self._content, len(self._shown))}
+        if not (self._has_hidden and block.get(field)):
+            return block
+        return {**block, field: carrying(block[field], self._content, len(self._shown), index)}
 
     def _goes_on(self, reply: Json) -> bool:
         """Whether the model only waits for toolrank. If so, `body` becomes the request that answers."""
@@ -197,6 +198,7 @@ class ClaudeExchange(Exchange):
         """Pass on one round, up to a call that must be read whole. Returns all events, and those held."""
         events: list[Json] = []
         held: list[Json] = []
+        first_thought = None
         while (event := (yield Receive())) is not None:
             if event["type"] == "ping":
                 yield Emit(event)
@@ -209,17 +211,19 @@ class ClaudeExchange(Exchange):
             elif held or (block.get("type") == "tool_use" and not self.request.plan.is_plain(block["name"])):
                 held.append(event)
             else:
-                yield Emit({**self._signed(event), "index": event["index"] + len(self._shown)})
+                if first_thought is None and is_thinking(block):
+                    first_thought = event["index"]
+                signed = self._signed(event) if event["index"] == first_thought else event
+                yield Emit({**signed, "index": event["index"] + len(self._shown)})
         return events, held
 
     def _signed(self, event: Json) -> Json:
         """An event, with the signature that `_take` is going to give its block."""
-        delta = event.get("delta") or {}
-        if event["index"] == 0 and delta.get("type") == "signature_delta":
-            signed = self._carrier({"type": "thinking", "signature": delta["signature"]}) or delta
-            return {**event, "delta": {**delta, "signature": signed["signature"]}}
-        if event["index"] == 0 and "content_block" in event:
-            return {**event, "content_block": self._carrier(event["content_block"]) or event["content_block"]}
+        if "content_block" in event:
+            return {**event, "content_block": self._carrier(event["content_block"], event["index"])}
+        if signature := event.get("delta", {}).get("signature"):
+            carrier = self._carrier({"type": "thinking", "signature": signature}, event["index"])
+            return {**event, "delta": {**event["delta"], "signature": carrier["signature"]}}
         return event
 
     def _release(self, held: list[Json], places: list[range]) -> Steps[None]:

@@ -81,9 +81,13 @@ def blank_result(id: str) -> Json:
     return {"type": "tool_result", "tool_use_id": id}
 
 
-def carrying(signature: str, earlier: list[Json], shown: int) -> str:
-    """A signature that also holds the `earlier` blocks of its message, of which the caller has `shown`."""
-    return f"{_CARRIER}{base64.urlsafe_b64encode(canonical_json([shown, earlier])).decode()}.{signature}"
+def carrying(signature: str, earlier: list[Json], shown: int, index: int) -> str:
+    """A signature that also holds the blocks of `earlier` rounds, of which the caller has `shown`.
+
+    Its own block stands at `index` in its round.
+    """
+    data = base64.urlsafe_b64encode(canonical_json([earlier, shown, index])).decode()
+    return f"{_CARRIER}{data}.{signature}"
 
 
 def signature_field(block: Json) -> str:
@@ -141,13 +145,13 @@ def _turns(message: Json, answered: dict[str, Answered]) -> Iterator[tuple[Json,
 def _unpacked(content: list[Json]) -> list[Json]:
     """A reply's blocks, with those that its last carrying signature holds put back."""
     for at, block in reversed(list(enumerate(content))):
-        if is_thinking(block) and (packed := block.get(field := signature_field(block)) or "").startswith(
-            _CARRIER
-        ):
+        packed = block.get(signature_field(block)) if is_thinking(block) else None
+        if packed and packed.startswith(_CARRIER):
             _, data, signature = packed.split(".", 2)
-            shown, earlier = json.loads(base64.urlsafe_b64decode(data))
-            before = _unpacked(content[: max(at - shown, 0)])
-            return [*before, *earlier, {**block, field: signature}, *content[at + 1 :]]
+            earlier, shown, index = json.loads(base64.urlsafe_b64decode(data))
+            start = max(at - index, 0)
+            own_round = [*content[start:at], {**block, signature_field(block): signature}, *content[at + 1 :]]
+            return [*_unpacked(content[: max(start - shown, 0)]), *earlier, *own_round]
     return content
 
 

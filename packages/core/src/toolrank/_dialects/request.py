@@ -141,8 +141,7 @@ class PlannedRequest:
         if not (self._memory and self.plan.selection):
             return
         shown = self.plan.shown
-        # Once a history has call ids in it, no other conversation reads like it.
-        if shown != self._kept or not any(cue.calls for cue in self.plan.conversation.cues):
+        if shown != self._kept or not self._memory.is_unique:
             self._memory.keep(shown, reply)
         if held_under:
             held = shown["names"] if self.plan.loading in ("native", "dispatch") else []

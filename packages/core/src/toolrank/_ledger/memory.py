@@ -82,6 +82,11 @@ class Memory:
         keys = [key for keys in self._keys.values() for key in keys] or [self._held_key]
         self._known = ledger.read(keys)
 
+    @property
+    def is_unique(self) -> bool:
+        """Whether the history has call ids, so that no other conversation reads like it."""
+        return any(cue.calls for cue in self._cues)
+
     def recall(self) -> Shown | None:
         """What the conversation had been shown by its last reply. None if it is new, or was lost."""
         if self._follows:
@@ -112,6 +117,8 @@ class Memory:
             twins = [note["shown"] for note in self._notes(key) if note["program"] == self._program.digest]
             # Conversations that are alike in every word cannot be told apart, so neither may lose its finds.
             found = [name for twin in twins for name in twin.get("found", ())][:MAX_RESULTS]
+            # Until a history has call ids, others may share its keys, and must not be given its finds.
+            values = values if self.is_unique else {}
             values[key] = merge_shown(shown, {"names": found, "found": found})
         self._write(values)
 
