@@ -7,10 +7,11 @@ from langgraph.checkpoint.memory import InMemorySaver
 from support.langchain_agents import THINKING, chat, claude, langchain_tools, responses, toolrank
 
 ROUTES = {
-    "claude": (lambda: claude(**THINKING), None),
+    "claude": (lambda: claude("claude-sonnet-4-6", **THINKING), None),
     "claude-additions": (lambda: claude("claude-opus-5-5", **THINKING), None),
     "responses": (responses, None),
-    "bind": (chat, None),
+    "chat": (chat, None),
+    "bind": (chat, "bind"),
     "dispatch": (chat, "dispatch"),
 }
 

@@ -44,7 +44,7 @@ def test_a_revoked_tool_stays_declared_and_is_refused(model, build, ran):
     assert not ran
 
 
-def test_the_filter_covers_a_short_list_and_fails_closed(model, ran):
+def test_the_filter_covers_a_short_list_and_fails_closed(model, ran, caplog):
     tools = langchain_tools(lambda *made: ran.append(made), catalogue()[:3])
     tools[0].metadata = {"public": True}
     model.script(call(tools[1].name, unseen=True), say("No."))
@@ -52,3 +52,4 @@ def test_the_filter_covers_a_short_list_and_fails_closed(model, ran):
     create_agent(chat(), tools, middleware=[middleware]).invoke(ask(REFUND))
     assert offered(model.requests[0]) == [tools[0].name]
     assert not ran
+    assert "The access filter raised" in caplog.text

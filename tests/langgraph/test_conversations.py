@@ -28,7 +28,6 @@ class Force(AgentMiddleware):
 
 
 class MiddlewareSuite(ConversationSuite):
-    can_search = True
     option = None
     """What is passed as `loading`."""
 
@@ -61,9 +60,11 @@ class Streamed:
         assert list(graph.stream(update, config, stream_mode="messages"))
 
 
-class TestClaudeNative(MiddlewareSuite):
+class TestClaudeWithoutAdditions(MiddlewareSuite):
     loading = "native"
-    chat_model = staticmethod(claude)
+
+    def chat_model(self):
+        return claude("claude-sonnet-4-6")
 
 
 class TestClaudeAdditionsThinkingStreamed(Streamed, MiddlewareSuite):
@@ -103,7 +104,12 @@ class TestResponsesDispatchStandardBlocks(MiddlewareSuite):
         return responses(output_version="v1")
 
 
+class TestChat(MiddlewareSuite):
+    chat_model = staticmethod(chat)
+
+
 class TestChatBind(MiddlewareSuite):
+    loading = option = "bind"
     chat_model = staticmethod(chat)
 
 
@@ -130,7 +136,7 @@ class GraphSuite(MiddlewareSuite):
         return graph.compile(checkpointer=InMemorySaver())
 
 
-class TestGraphChatBind(GraphSuite):
+class TestGraphChat(GraphSuite):
     chat_model = staticmethod(chat)
 
 

@@ -71,11 +71,12 @@ def test_github_and_stripe_shrink_to_a_handful(model, test_data, ran):
 
 
 def test_it_needs_no_arguments_and_no_particular_model(tools, ran):
-    fake, bound = fake_model(calling("search_tools", {"query": PARCEL}), calling(*PARCEL_CALL), "Tomorrow.")
+    dispatched = calling("call_tool", {"name": PARCEL_CALL[0], "arguments": PARCEL_CALL[1]})
+    fake, bound = fake_model(calling("search_tools", {"query": PARCEL}), dispatched, "Tomorrow.")
     result = create_agent(fake, tools, middleware=[ToolrankMiddleware()]).invoke(ask(REFUND))
     assert "create_refund" in bound[0]
     assert len(bound[0]) <= 17
-    assert "track_parcel" in bound[1][len(bound[0]) :]
+    assert bound[1] == bound[0]
     assert ran == [PARCEL_CALL]
     assert list(result) == ["messages"]
 
@@ -265,7 +266,7 @@ def test_chat_completions_gets_no_defer_loading_and_at_most_128_tools(model, ran
         for at in range(0, 160, 20)
     ]
     model.script(call(*REFUND_CALL), *searches, say("Done."))
-    create_agent(chat(), tools, middleware=[toolrank(loading="native")]).invoke(ask(REFUND))
+    create_agent(chat(), tools, middleware=[toolrank(loading="bind")]).invoke(ask(REFUND))
     last = model.requests[-1]
     assert len(last.tools) == 128
     assert {"create_refund", *names[140:160]} <= set(last.visible)

@@ -18,7 +18,7 @@ from langchain_core.messages import ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from scripted_model import call, fail, say, search, use
+from scripted_model import fail, say, search, use
 from support.conversation_suite import PARCEL, PARCEL_CALL, REFUND, offered
 from support.langchain_agents import (
     THINKING,
@@ -78,11 +78,11 @@ def test_prompt_caching_never_marks_a_deferred_tool(model, tools, beside):
 
 
 def test_a_fallback_to_another_provider_keeps_the_loaded_tools(model, tools, ran, beside):
-    model.script(search(PARCEL), fail(529), call(*PARCEL_CALL), say("Tomorrow."))
+    model.script(search(PARCEL), fail(529), use(*PARCEL_CALL), say("Tomorrow."))
     agent = create_agent(claude("claude-opus-5-5"), tools, middleware=beside(ModelFallbackMiddleware(chat())))
     agent.invoke(ask(REFUND))
     assert [request.api for request in model.requests] == ["claude", "claude", "chat", "claude"]
-    assert offered(model.requests[2]) == offered(model.requests[1])
+    assert set(offered(model.requests[2])) == set(offered(model.requests[1]))
     assert ran == [PARCEL_CALL]
 
 

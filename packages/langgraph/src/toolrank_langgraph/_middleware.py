@@ -1,105 +1,83 @@
 """The middleware for `create_agent`."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
-from functools import partial
-from typing import Annotated, Any, NotRequired, Unpack, cast
+from typing import Annotated, Any, NotRequired, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import ExtendedModelResponse, PrivateStateAttr
+from langchain.agents.structured_output import ToolStrategy
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
-from toolrank.adapter import Options, Steps, adrive, blocking, drive
-from toolrank_langgraph._loader import AccessFilter, Loader, Sent, ToolOutcome
-from toolrank_langgraph._request import Request
-from toolrank_langgraph._state import LoadedTools, merge_loaded_tools
+from toolrank.adapter import Json, Steps, adrive, blocking, drive
+from toolrank.extend import Options, Planner, Shown, merge_shown
+from toolrank_langgraph._calls import ModelCall, call_tool, read_field
 
 
 class _State(AgentState[Any]):
-    loaded_tools: NotRequired[Annotated[LoadedTools, PrivateStateAttr, merge_loaded_tools]]
+    loaded_tools: NotRequired[Annotated[Shown, PrivateStateAttr, merge_shown]]
 
 
 class ToolrankMiddleware(AgentMiddleware[_State, Any, Any]):
     """Shows the model the few tools that a conversation needs, and a tool to search for the rest.
 
-    `allow(tool, context)` is given a `toolrank.Tool` and the run's context. A tool that it refuses is not
-    found, and cannot be called. The other options are those of every toolrank adapter.
+    It takes the options of every toolrank adapter. `allow` and `caller` are given the run's context.
     """
 
     state_schema = _State
 
-    def __init__(self, *, allow: AccessFilter | None = None, **options: Unpack[Options]) -> None:
-        self._loader = Loader(allow, options)
+    def __init__(self, **options: Unpack[Options]) -> None:
+        self._planner = Planner(**options)
 
-    def wrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
-    ) -> ExtendedModelResponse[Any]:
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
         return drive(self._call_model(request), handler)
 
-    async def awrap_model_call(
-        self,
-        request: ModelRequest[Any],
-        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
-    ) -> ExtendedModelResponse[Any]:
+    async def awrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
         return await adrive(self._call_model(request), handler)
 
-    def wrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolOutcome]
-    ) -> ToolOutcome:
-        return drive(self._loader.call_tool(request), handler)
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        return drive(call_tool(self._planner, request), handler)
 
-    async def awrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolOutcome]]
-    ) -> ToolOutcome:
-        return await adrive(self._loader.call_tool(request), handler)
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        return await adrive(call_tool(self._planner, request), handler)
 
-    def _call_model(self, original: ModelRequest[Any]) -> Steps[ExtendedModelResponse[Any]]:
-        request, update, presented = yield from blocking(self._prepare, original)
+    def _call_model(self, request: ModelRequest[Any]) -> Steps[ExtendedModelResponse[Any]]:
+        stored = read_field(request.state, "loaded_tools") or Shown()
+        call, presented = yield from blocking(self._present, request, stored)
         response = yield presented
-        restore = partial(self._loader.restore, request=request, update=update)
-        replies = yield from blocking(lambda: [restore(reply) for reply in response.result])
+        replies = yield from blocking(lambda: [call.restore(reply) for reply in response.result])
+        update = call.plan.shown_since(stored)
         command: Command[Any] | None = Command(update={"loaded_tools": update}) if update else None
         return ExtendedModelResponse(ModelResponse(replies, response.structured_response), command)
 
-    def _prepare(self, original: ModelRequest[Any]) -> tuple[Request, LoadedTools, ModelRequest[Any]]:
-        output = original.response_format
-        request = Request(
-            original.tools,
-            original.messages,
-            self._loader.access(getattr(original.runtime, "context", None)),
-            system=original.system_message,
-            tool_choice=original.tool_choice,
-            settings=original.model_settings,
-            reserved=len(getattr(output, "schema_specs", [output])) if output else 0,
-        )
-        stored = cast(LoadedTools, original.state.get("loaded_tools") or {})
-        update = self._loader.select(request, stored)
-        present = partial(self._loader.present, request, loaded=merge_loaded_tools(stored, update))
-        return request, update, _PresentedRequest.of(original, present)
+    def _present(self, request: ModelRequest[Any], stored: Shown) -> tuple[ModelCall, ModelRequest[Any]]:
+        output, context = request.response_format, getattr(request.runtime, "context", None)
+        call = ModelCall(self._planner, request.tools, request.messages, stored, context, request.tool_choice)
+        call.system = request.system_message and request.system_message.content
+        call.reserved = len(getattr(output, "schema_specs", [output])) if output else 0
+        is_native_output = output and not isinstance(output, ToolStrategy)
+        call.settings = request.model_settings | ({"response_format": output} if is_native_output else {})
+        sent = call.present(request.model, observed=True)
+        presented = _Presented(**{one.name: getattr(request, one.name) for one in fields(request)} | sent)
+        vars(presented).update(_call=call, _sent=sent)
+        return call, presented
 
 
-class _PresentedRequest(ModelRequest[Any]):
-    """It follows its model, which a fallback or a router further in may swap for another provider's."""
+class _Presented(ModelRequest[Any]):
+    """A request that follows its model, which a fallback or a router further in may swap for another."""
 
-    _present: Callable[[Any], Sent]
-
-    @classmethod
-    def of(cls, original: ModelRequest[Any], present: Callable[[Any], Sent]) -> ModelRequest[Any]:
-        given = {field.name: getattr(original, field.name) for field in fields(original)}
-        request = cls(**given | present(original.model)._asdict())
-        vars(request)["_present"] = present
-        return request
+    _call: ModelCall
+    _sent: Json
 
     def override(self, **overrides: Any) -> ModelRequest[Any]:
-        request = super().override(**overrides)
-        if request.model is not self.model:
-            old, new = self._present(self.model), self._present(request.model)
-            # Another middleware's edits to the messages could not be made again, and must not be lost.
-            if request.messages == old.messages:
-                tools = _carry_edits(old.tools, request.tools, new.tools)
-                request = replace(request, tools=tools, messages=new.messages)
-        vars(request)["_present"] = self._present
+        request, sent = super().override(**overrides), self._sent
+        # Another middleware's edits to the messages could not be made again, and must not be lost.
+        if request.model is not self.model and request.messages == sent["messages"]:
+            old, sent = sent, self._call.present(request.model)
+            tools = _carry_edits(old["tools"], request.tools, sent["tools"])
+            request = replace(request, tools=tools, messages=sent["messages"])
+        vars(request).update(_call=self._call, _sent=sent)
         return request
 
 
@@ -111,7 +89,6 @@ def _carry_edits(old: Sequence[Any], edited: Sequence[Any], new: Sequence[Any]) 
 
     known = {*map(name, old)}
     removed = known - {*map(name, edited)}
-    return [
-        *(tool for tool in new if name(tool) not in removed),
-        *(tool for tool in edited if name(tool) not in known),
+    return [one for one in new if name(one) not in removed] + [
+        one for one in edited if name(one) not in known
     ]

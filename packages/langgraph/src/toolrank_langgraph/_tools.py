@@ -1,15 +1,18 @@
 """LangChain tools as toolrank's, and the other way round."""
 
+import asyncio
 import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+from langchain.agents.middleware.tool_search import SearchHit
 from langchain_core.tools import BaseTool, ToolException
 from langchain_core.utils.function_calling import convert_to_openai_function
 
 from toolrank import Tool, Toolbox, ToolrankWarning, ToolResult
 from toolrank.adapter import Json, Memo, Roster
+from toolrank.extend import Planner, Searcher
 
 # Both keep the tools they were given, so that the ids in their keys cannot be reused.
 _rosters: Memo[Hashable, tuple[Roster, Sequence[BaseTool]]] = Memo(16)
@@ -46,6 +49,21 @@ def as_langchain_tools(toolbox: Toolbox) -> list[BaseTool]:
     ]
 
 
+class ToolSearchRetriever:
+    """Pass it as `ToolSearchMiddleware(retriever=...)`. It returns at most `k` tools, best first."""
+
+    def __init__(self, *, retriever: Searcher | None = None, k: int | None = None) -> None:
+        self._planner = Planner(retriever=retriever, k=k)
+
+    def retrieve(self, query: str, tools: Sequence[BaseTool], runtime: Any = None) -> list[SearchHit]:
+        found = self._planner.find(roster_of(tools), {"query": query})
+        given = {tool.name: tool for tool in tools}
+        return [SearchHit(given[entry.tool.name]) for entry in (*found.entries, *found.summarised)]
+
+    async def aretrieve(self, query: str, tools: Sequence[BaseTool], runtime: Any = None) -> list[SearchHit]:
+        return await asyncio.to_thread(self.retrieve, query, tools)
+
+
 def is_function(tool: object) -> bool:
     """Provider tools are dicts, or tools that carry a definition of the provider's own."""
     return (
@@ -60,21 +78,16 @@ def _identity(tool: BaseTool) -> Hashable:
     return type(tool), tool.name, tool.description, id(tool.args_schema), id(tool.metadata)
 
 
-def roster_of(tools: Sequence[BaseTool]) -> Roster:
+def roster_of(tools: Sequence[BaseTool], vendor: Literal["any", "gemini"] = "any") -> Roster:
     """It blocks while schemas that are new to it are converted."""
 
     def make() -> tuple[Roster, Sequence[BaseTool]]:
-        return Roster.of(list(filter(None, map(_cached, tools)))), tuple(tools)
+        return Roster.of(list(filter(None, map(core_tool, tools))), vendor), tuple(tools)
 
-    return _rosters.remember(tuple(map(_identity, tools)), make)[0]
-
-
-def core_tool(tool: BaseTool) -> Tool:
-    """The tool as an access filter sees it."""
-    return _cached(tool) or Tool(tool.name, tool.description, metadata=tool.metadata or {})
+    return _rosters.remember((vendor, *map(_identity, tools)), make)[0]
 
 
-def _cached(tool: BaseTool) -> Tool | None:
+def core_tool(tool: BaseTool) -> Tool | None:
     return _converted.remember(_identity(tool), lambda: (_convert(tool), tool))[0]
 
 

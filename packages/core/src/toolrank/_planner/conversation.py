@@ -148,6 +148,10 @@ class Conversation:
     def readable_cues(self) -> list[Cue]:
         return self.cues[self.forgotten :]
 
+    def follows_reply(self, cue: Cue) -> bool:
+        """Whether the model had said anything before this cue."""
+        return cue is not self.cues[0] or bool(self.turns[0].replies or self.turns[0].calls)
+
     def tail(self) -> "Conversation":
         """A copy of the last few turns, with long text cut, and with no cues."""
         tail = Conversation()

@@ -35,6 +35,9 @@ def lay_out(plan: Plan, way: Way, wanted_now: Sequence[str]) -> Plan:
         if unplaced := [name for name in roster.names(shown["names"]) if name not in skipped]:
             inlined[last.key] += unplaced
             shown = merge_shown(shown, {"placed": {last.key: unplaced}})
+    if way == Way("native", lists_preload=True) and cues and not conversation.follows_reply(cues[0]):
+        # Only a search can load a tool here, and a history cut down to its last message has no place for one.
+        listed, inlined[cues[0].key] = [*listed, *inlined[cues[0].key]], []
     return replace(
         plan,
         shown=shown,

@@ -1,8 +1,9 @@
 """A plan: what one model call is shown, and what its calls mean."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from toolrank._hits import Hits
 from toolrank._planner.calls import Resolved, forbidden, resolve_call
@@ -13,7 +14,7 @@ from toolrank._planner.own_tools import CALL_TOOL, call_definition, definitions_
 from toolrank._planner.roster import Allow, Entry, Roster
 from toolrank._planner.search import Found
 from toolrank._planner.selection import Selection
-from toolrank._planner.shown import Shown
+from toolrank._planner.shown import Shown, additions
 
 
 class Access(NamedTuple):
@@ -76,6 +77,14 @@ class Plan:
     def answer(self) -> str:
         """`found`, as the text of the search's result."""
         return self.found.text(dispatch=self.loading == "dispatch")
+
+    def describe(self, names: Iterable[str]) -> str:
+        """Tools' definitions as text, for an adapter that writes a search's result anew on each request."""
+        return definitions_text(self.roster.entries[name] for name in names)
+
+    def shown_since(self, earlier: Shown) -> Shown:
+        """What `merge_shown` has to add to an earlier `shown` to make this one."""
+        return cast(Shown, additions(earlier, self.shown))
 
     def resolve(self, name: str, arguments: Any) -> Resolved:
         """What a call that the model has just made comes to."""

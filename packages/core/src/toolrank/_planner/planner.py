@@ -13,7 +13,7 @@ from toolrank._hits import Hits
 from toolrank._log import log_once
 from toolrank._memo import Memo
 from toolrank._planner import mentions
-from toolrank._planner.calls import called_entry
+from toolrank._planner.calls import Resolved, called_entry, resolve_call
 from toolrank._planner.capabilities import Capabilities, Way, pick_way
 from toolrank._planner.conversation import Conversation
 from toolrank._planner.layout import lay_out, with_listed
@@ -137,6 +137,11 @@ class Planner:
         found = Found.of(query, hits, roster, roster.coverage(allow) if coverage is None else coverage)
         self._observer.searched(roster, Ranked(found.names, query, hits), started)
         return found
+
+    def resolve(self, tools: Tools, name: str, arguments: Any, access: Access | None = None) -> Resolved:
+        """What a call comes to, where the plan that led to it is no longer at hand."""
+        roster = tools if isinstance(tools, Roster) else Roster.of(tools)
+        return resolve_call(roster, name, arguments, (access or self.access()).allow)
 
     def access(self, context: Any = None) -> Access:
         """The caller and the access filter of one run. Without a context, the filter is given the caller."""

@@ -37,6 +37,15 @@ def merge_shown(old: Shown | None, new: Shown | None) -> Shown:
     return cast(Shown, _merge(old or {}, new or {}))
 
 
+def additions(old: Any, new: Any) -> Any:
+    """The part of a `Shown`, or of a value in one, that an earlier one lacks."""
+    if isinstance(new, dict):
+        more = {key: additions(old[key], value) if key in old else value for key, value in new.items()}
+        return {key: value for key, value in more.items() if value or key not in old}
+    held = set(old) if isinstance(new, list) else None
+    return "" if held is None else [name for name in new if name not in held]
+
+
 def _merge(old: Any, new: Any) -> Any:
     if isinstance(old, dict):
         return old | {key: _merge(old[key], value) if key in old else value for key, value in new.items()}
