@@ -26,12 +26,12 @@ from llama_index.core.base.llms.types import ChatMessage, TextBlock, ToolCallBlo
 from llama_index.core.tools import FunctionTool, ToolMetadata
 from llama_index.core.workflow import Context
 from llama_index.llms.openai import OpenAI
+from toolrank.adapter.claude import ClaudeExchange
+from toolrank.adapter.openai import ChatExchange, ResponsesExchange
 
 from benchmarks.ranking import HELD_OUT, dataset
 from toolrank import Tool
 from toolrank.adapter import Json, Roster, Selector, chat_function, responses_function
-from toolrank.adapter.claude import ClaudeExchange
-from toolrank.adapter.openai import ChatExchange, ResponsesExchange
 from toolrank_langgraph import ToolrankMiddleware
 from toolrank_litellm import ToolrankCallback
 from toolrank_llamaindex import ToolRetriever, ToolSearchAgent

@@ -27,7 +27,6 @@ from typing import Any
 import anthropic
 import openai
 import psutil
-from examples.scripted_model import Request, ScriptedModel, Step, parallel, say, use
 
 import toolrank_anthropic
 import toolrank_openai
@@ -35,6 +34,7 @@ from benchmarks import adapters
 from benchmarks.adapters import CHAT, CLAUDE, DEFINITIONS, GPT, HOOKS, REQUESTS, TOOLS, Hook, cpu_ms, user
 from benchmarks.common import save
 from benchmarks.ranking import RememberingEncoder
+from scripted_model import Request, ScriptedModel, Step, parallel, say, use
 from toolrank import Retriever, Selection
 from toolrank._tool import BYTES_PER_TOKEN, canonical_json
 from toolrank.adapter import ClaudeRewrite, Json, Selector

@@ -24,7 +24,6 @@ from typing import Any, NamedTuple
 import anthropic
 import httpx2
 import openai
-from examples.scripted_model import ScriptedModel, say
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_model_call
 from langchain_anthropic import ChatAnthropic
@@ -36,6 +35,7 @@ import toolrank_openai
 from benchmarks import adapters
 from benchmarks.adapters import CHAT, CLAUDE, GPT, HOOKS, REQUESTS, TOOLS, Call, cpu_ms, user
 from benchmarks.common import save
+from scripted_model import ScriptedModel, say
 from toolrank import Retriever
 from toolrank.adapter import Json
 from toolrank_langgraph import ToolrankMiddleware

@@ -102,7 +102,7 @@ def test_it_outlasts_a_restart_of_the_server(monkeypatch):
     assert (hits.tools, hits.degraded) == (own[:1], False)
 
 
-def test_a_silent_server_is_waited_for_once(silent_url):
+def test_a_silent_server_is_waited_for_once(silent_url, caplog):
     remote = RemoteRetriever(silent_url, timeout=0.2)
     sizes = sent_sizes(remote)
     for _ in range(2):
