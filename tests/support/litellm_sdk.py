@@ -1,20 +1,17 @@
-"""Calling LiteLLM's async SDK from the sync conversation suite."""
+"""Calling LiteLLM's SDK, sync or async, from sync tests."""
+
+import inspect
+import json
 
 import litellm
 import pytest
-from anyio.from_thread import start_blocking_portal
 
+from support.routes.event_loop import wait_for
 from toolrank import Retriever
+from toolrank._dialects import claude_events
 from toolrank_litellm import ToolrankCallback
 
 _CALLBACK_LISTS = [name for name in vars(litellm) if name.endswith(("_callback", "callbacks"))]
-
-
-@pytest.fixture(scope="session")
-def portal():
-    """One loop for the session, since LiteLLM keeps clients and a logging worker on the first it meets."""
-    with start_blocking_portal() as portal:
-        yield portal
 
 
 @pytest.fixture
@@ -39,5 +36,33 @@ def nothing_is_refused(model):
     assert {request.refusal for request in model.requests if request.refusal} <= {"Scripted failure."}
 
 
+def receive(entry, *args, **kwargs):
+    """An entry point's reply, or the list of its stream's chunks."""
+
+    async def call():
+        reply = await entry(*args, **kwargs)
+        return [chunk async for chunk in reply] if kwargs.get("stream") else reply
+
+    if inspect.iscoroutinefunction(entry):
+        return wait_for(call)
+    reply = entry(*args, **kwargs)
+    return list(reply) if kwargs.get("stream") else reply
+
+
+def post(entry, *args, **kwargs):
+    """The reply as JSON. A stream is put together as LiteLLM's users do it."""
+    reply = receive(entry, *args, **kwargs)
+    if not kwargs.get("stream"):
+        return plain(reply)
+    if isinstance(reply[0], bytes):
+        lines = b"".join(reply).splitlines()
+        return claude_events.assemble([json.loads(line[5:]) for line in lines if line.startswith(b"data:")])
+    return plain(
+        reply[-1].response if hasattr(reply[-1], "response") else litellm.stream_chunk_builder(reply)
+    )
+
+
 def plain(reply):
-    return reply if isinstance(reply, dict) else reply.model_dump(mode="json", exclude_none=True)
+    return (
+        reply if isinstance(reply, dict) else reply.model_dump(mode="json", exclude_none=True, warnings=False)
+    )

@@ -1,7 +1,7 @@
 """Tool search for the LiteLLM SDK and proxy.
 
 `callback` takes its settings from the environment, and `ToolrankCallback` takes them in code. `completion`
-stands in for `litellm.completion`, which runs no callback before it sends a request.
+is `litellm.completion` with `callback`'s tool search, whether or not that is in `litellm.callbacks`.
 """
 
 import litellm

@@ -1,114 +1,86 @@
-"""LiteLLM's hooks.
-
-Requests are rewritten in the deployment hook: it alone runs in both the SDK and the proxy, and it knows the
-real model behind an alias. No route lets a hook answer a search in a way that survives streaming and the
-client's next request, so the model is never given a search tool for the client to run.
-"""
+"""The callback, and which of LiteLLM's calls it takes in hand."""
 
 import asyncio
-import json
-from collections.abc import AsyncGenerator, Callable, Mapping
-from contextlib import suppress
-from contextvars import ContextVar
-from functools import wraps
-from itertools import chain
+import warnings
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar, copy_context
+from functools import partial, wraps
 from typing import Any, TypeVar, Unpack, cast
 
+import litellm
 from litellm.integrations.custom_logger import CustomLogger
 from litellm.types.utils import CallTypes
 
-from toolrank.adapter import Json, Options, ResponsesRewrite, Selector, log_once
-from toolrank_litellm._call import DIALECTS, Call, Selected
-from toolrank_litellm._replies import as_json
+from toolrank import ToolrankWarning
+from toolrank.adapter import Json, log_once
+from toolrank.extend import Options, Planner
+from toolrank_litellm._call import Call, call_of, hashed_key
+from toolrank_litellm._dispatcher import Api, intercept
+from toolrank_litellm._rounds import AsyncRounds, Rounds, enclosing_call
+from toolrank_litellm._stream import Stream
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_KEY = "toolrank_call"
-_LAST_EVENTS = ("response.completed", "response.incomplete")
-# The wrapper has selected already, and a bridge to the Responses API would fire the hook inside it.
-_in_wrapper = ContextVar("toolrank_in_wrapper", default=False)
+_APIS: dict[CallTypes | None, Api] = {
+    CallTypes.completion: "chat",
+    CallTypes.acompletion: "chat",
+    CallTypes.responses: "responses",
+    CallTypes.aresponses: "responses",
+    CallTypes.anthropic_messages: "claude",
+}
+_CANNOT_SEARCH = (
+    "A call did not come through one of LiteLLM's public functions, so toolrank cannot see its reply. "
+    "Tools are chosen at each user turn, the model cannot search for more, and `allow` only hides tools"
+)
+_wrapping: ContextVar["ToolrankCallback | None"] = ContextVar("toolrank_wrapping", default=None)
+
+
+class _Selected(list[Json]):
+    """A tool list that the deployment hook has made. Selecting from it again would drop tools."""
 
 
 class ToolrankCallback(CustomLogger):
-    """Shows the model only the tools that a conversation needs. Put one in `litellm.callbacks`."""
+    """Shows the model the tools that a conversation needs, and answers its searches for more.
+
+    Put one in `litellm.callbacks`. The context that `allow` and `caller` get is the request's metadata.
+    """
 
     def __init__(self, **options: Unpack[Options]) -> None:
         super().__init__()
-        self._selector = Selector(**options)
+        options["caller"] = options.get("caller") or hashed_key
+        self._planner = Planner(**options)
+        self._has_warned = False
 
     def wrap(self, completion: F) -> F:
-        """`litellm.completion` or a router's `completion`, with this callback's selection."""
+        """A sync function of LiteLLM's or a router's that uses this callback, whichever others there are."""
 
         @wraps(completion)
-        def selecting(model: str, messages: list[Any], **kwargs: Any) -> Any:
-            kwargs |= {"model": model, "messages": messages}
-            call = self._start(kwargs, "completion", can_restore=True) if _has_tools(kwargs) else None
-            token = _in_wrapper.set(True)
-            try:
-                reply = completion(**(call.apply(kwargs) if call else kwargs))
-            finally:
-                _in_wrapper.reset(token)
-            if not (call and call.restorer):
+        def with_tool_search(*args: Any, **kwargs: Any) -> Any:
+            context = copy_context()
+            context.run(_wrapping.set, self)
+            reply = context.run(completion, *args, **kwargs)
+            if not isinstance(reply, Iterator):
                 return reply
-            return (
-                chain.from_iterable(map(call.restorer.chunks, reply))
-                if kwargs.get("stream")
-                else call.restorer.reply(reply)
-            )
+            # A router may fall back to another model while the stream is read.
+            return Stream(iter(partial(context.run, next, reply, None), None), lambda: reply)
 
-        return cast(F, selecting)
+        return cast(F, with_tool_search)
 
     async def async_pre_call_deployment_hook(self, kwargs: Json, call_type: CallTypes | None) -> Json | None:
-        if (
-            call_type is None
-            or call_type.value not in DIALECTS
-            or not _has_tools(kwargs)
-            or _in_wrapper.get()
-        ):
+        """Select for a call that has gone round the dispatcher."""
+        api, tools, earlier = _APIS.get(call_type), kwargs.get("tools"), call_of(kwargs)
+        if not (api and tools) or isinstance(tools, _Selected) or enclosing_call.get():
             return None
-        # A bridge to another API fires this again, under another call type. A retry has the same one.
-        if (earlier := _call_of(kwargs)) and earlier.call_type != call_type.value:
+        # A bridge to another API fires this again. A retry has the same API.
+        if (earlier and earlier.api != api) or _calls_each_fallback(api, kwargs):
             return None
-        # No hook can change the reply of a sync call, or a stream outside the proxy.
-        is_async = call_type not in (CallTypes.completion, CallTypes.responses)
-        can_restore = is_async and (not kwargs.get("stream") or bool(kwargs.get("proxy_server_request")))
-        call = await asyncio.to_thread(self._start, kwargs, call_type.value, can_restore=can_restore)
-        if record := kwargs.get("litellm_logging_obj"):
-            record.model_call_details[_KEY] = call
-        return call.apply(kwargs) if call else None
-
-    async def async_post_call_success_deployment_hook(
-        self, request_data: Json, response: Any, call_type: CallTypes | None
-    ) -> Any:
-        call = _call_of(request_data)
-        if not (call and call_type and call.call_type == call_type.value):
+        if not (call := await asyncio.to_thread(self._plan, api, kwargs, sees_reply=False)):
             return None
-        response = call.restorer.reply(response) if call.restorer else response
-        await _remember(call, response)
-        return response
-
-    async def async_post_call_streaming_deployment_hook(
-        self, request_data: Json, response_chunk: Any, call_type: CallTypes | None
-    ) -> None:
-        if getattr(response_chunk, "type", None) in _LAST_EVENTS:
-            await _remember(_call_of(request_data), response_chunk.response)
-
-    def log_post_api_call(self, kwargs: Any, response_obj: Any, start_time: Any, end_time: Any) -> None:
-        """The only hook that sees the reply of a sync `responses` before the caller does."""
-        if (call := _call_of(kwargs)) and call.call_type == "responses":
-            with suppress(TypeError, ValueError):
-                call.remember(json.loads(kwargs.get("original_response")))
-
-    async def async_post_call_streaming_iterator_hook(
-        self, user_api_key_dict: Any, response: Any, request_data: Json
-    ) -> AsyncGenerator[Any, None]:
-        async for chunk in response:
-            # A fallback to another model can happen after the stream has been handed out.
-            call = _call_of(request_data)
-            if getattr(chunk, "type", None) in _LAST_EVENTS:
-                await _remember(call, chunk.response)
-            for restored in call.restorer.chunks(chunk) if call and call.restorer else [chunk]:
-                yield restored
+        if call.plan and not self._has_warned:
+            self._has_warned = True
+            warnings.warn(_CANNOT_SEARCH, ToolrankWarning, stacklevel=1)
+        changed = call.first_round()
+        return changed | {"tools": _Selected(changed["tools"])} if "tools" in changed else changed
 
     async def async_post_call_response_headers_hook(
         self,
@@ -118,27 +90,44 @@ class ToolrankCallback(CustomLogger):
         request_headers: dict[str, str] | None = None,
         litellm_call_info: Json | None = None,
     ) -> dict[str, str] | None:
-        return call.headers() if (call := _call_of(data)) else None
+        return call.headers() if (call := call_of(data)) and call.tools_in else None
 
-    def _start(self, kwargs: Json, call_type: str, *, can_restore: bool) -> Call | None:
+    def _plan(self, api: Api, kwargs: Json, *, sees_reply: bool = True) -> Call | None:
         try:
-            return Call(self._selector, kwargs, call_type, can_restore=can_restore)
+            return Call(self._planner, api, kwargs, sees_reply=sees_reply)
         except Exception as error:
+            if self._planner.options.get("allow"):
+                # To send it as it is would show the model the tools that the filter refuses.
+                raise
             log_once("A request could not be read, and was sent with all its tools", error)
             return None
 
 
-def _has_tools(kwargs: Json) -> bool:
-    return bool(kwargs.get("tools")) and not isinstance(kwargs["tools"], Selected)
+def _around(api: Api, kwargs: Json, send: Callable[[Json], Any]) -> Any:
+    call = (callback := _callback_for(api, kwargs)) and callback._plan(api, kwargs)
+    return Rounds(call, send).run() if call else send(kwargs)
 
 
-def _call_of(data: Mapping[str, Any]) -> Call | None:
-    """A hook is given the call's arguments, or LiteLLM's record of the call, or a stream's part of either."""
-    record = data.get("litellm_logging_obj") or (data.get("litellm_params") or {}).get("litellm_logging_obj")
-    call = getattr(record, "model_call_details", data).get(_KEY)
-    return call if isinstance(call, Call) else None
+async def _around_async(api: Api, kwargs: Json, send: Callable[[Json], Any]) -> Any:
+    call = (callback := _callback_for(api, kwargs)) and await asyncio.to_thread(callback._plan, api, kwargs)
+    return await (AsyncRounds(call, send).run() if call else send(kwargs))
 
 
-async def _remember(call: Call | None, response: Any) -> None:
-    if call and isinstance(call.rewrite, ResponsesRewrite):
-        await asyncio.to_thread(call.remember, as_json(response))
+def _callback_for(api: Api, kwargs: Json) -> ToolrankCallback | None:
+    # Even without tools, a history on the other two APIs may hold traces of a hidden round.
+    has_work = kwargs.get("model") and (kwargs.get("tools") or api != "chat")
+    if not has_work or _calls_each_fallback(api, kwargs):
+        return None
+    # LiteLLM's MCP gateway turns one entry into many functions, and calls the same API again with those.
+    if (outer := enclosing_call.get()) and (outer.selects or outer.api != api):
+        return None
+    installed = (one for one in litellm.callbacks if isinstance(one, ToolrankCallback))
+    return _wrapping.get() or next(installed, None)
+
+
+def _calls_each_fallback(api: Api, kwargs: Json) -> bool:
+    """Whether LiteLLM will make a new call for each model, which can then be planned for that model."""
+    return api == "chat" and bool(kwargs.get("fallbacks"))
+
+
+intercept(_around, _around_async)

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import BaseModel, PositiveInt, ValidationError
 
 import toolrank
-from toolrank.adapter import Loading, Options, Searcher
 from toolrank.adapter.store import open_store
+from toolrank.extend import Options, Searcher
 
 _PREFIX = "TOOLRANK_"
 
@@ -15,7 +15,7 @@ _PREFIX = "TOOLRANK_"
 class _Settings(BaseModel):
     k: PositiveInt | None = None
     pinned: str = ""
-    loading: Loading | None = None
+    loading: Literal["native", "dispatch", "bind"] | None = None
     shadow: bool = False
     learn: bool = False
     mode: Literal["hybrid", "keyword", "vector"] | None = None
