@@ -86,7 +86,7 @@ def test_an_adapter_selects_and_learns_through_it(server):
     assert not remote.search("wibble wobble", tools=TOOLS)
 
 
-def test_it_outlasts_a_restart_of_the_server(monkeypatch):
+def test_it_outlasts_a_restart_of_the_server(monkeypatch, caplog):
     monkeypatch.setattr("toolrank._client.REST_SECONDS", 0)
     own = [Tool("feed_cat"), Tool("water_plants")]
     with serving("--from", CATALOGUE) as server:

@@ -100,7 +100,7 @@ async def test_over_stdio(tmp_path, mode):
     program, *arguments = command("--stdio", "--from", config, "--from", CATALOGUE, "--mode", "keyword")
     target = mcp.StdioServerParameters(command=program, args=arguments, env=dict(os.environ))
     async with mcp.Client(target, mode=mode) as client:
-        assert "s, shipping" in (await client.list_tools()).tools[0].description
+        assert "\nshipping: " in (await client.list_tools()).tools[0].description
         found = await client.call_tool("search_tools", {"query": "track a parcel"})
         assert definitions(found)[0]["name"] == "track_parcel"
         assert "not available now" in text_of(found)

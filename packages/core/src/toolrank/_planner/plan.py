@@ -31,7 +31,7 @@ class Plan:
     loading: Loading | None = None
     """None if nothing is selected: send the request as it is, less the tools in `dropped`."""
     listed: tuple[Entry, ...] = ()
-    """The tools for the request's list, in order."""
+    """The tools for the request's list, in order. If nothing is selected, that is all but the `dropped`."""
     inlined: dict[int, list[Entry]] = field(default_factory=dict)
     """The tools to load inside the messages, by the index of the message that they follow."""
     dropped: tuple[Entry, ...] = ()
@@ -94,7 +94,10 @@ class Plan:
         entry = self.roster.find(name)
         if entry and allow and not allow(entry.tool):
             return forbidden(entry, arguments)
-        return Resolved("tool" if entry else "unknown", name, arguments, entry)
+        if entry is None:
+            return Resolved("unknown", name, arguments, refusal=f"There is no tool named {name[:200]!r}.")
+        fields = parse_arguments(arguments)
+        return Resolved("tool", name, arguments if fields is None else fields, entry)
 
     def is_plain(self, name: str) -> bool:
         """Whether any call by this name would resolve to itself, so that it can be passed on unread."""

@@ -106,7 +106,7 @@ class Planner:
         if observed and ranked.hits is None and known is None:
             # Nothing has been ranked yet, and vectors can be built while the model thinks.
             self.prepare(roster, wait=False)
-        return replace(plan, loading=None, listed=(), inlined={}) if self.shadow else plan
+        return self._whole(plan) if self.shadow else plan
 
     def search(self, plan: Plan, arguments: Any) -> Plan:
         """The plan once a model's search is answered. Its `answer` is the text of the search's result."""
@@ -178,13 +178,14 @@ class Planner:
     def _whole(self, plan: Plan) -> Plan:
         """The list as it is. A tool that the filter refuses is left out, unless it was shown before."""
         roster, allow = plan.roster, plan.access.allow
+        plan = replace(plan, loading=None, listed=tuple(roster.entries.values()), inlined={})
         if not allow or self.shadow:
             return plan
         shown = merge_shown(plan.shown, {"names": roster.permitted(roster.entries, allow)})
         kept = set(shown["names"])
-        return replace(
-            plan, shown=shown, dropped=tuple(roster.entries[n] for n in roster.entries if n not in kept)
-        )
+        listed = tuple(entry for entry in plan.listed if entry.name in kept)
+        dropped = tuple(entry for entry in plan.listed if entry.name not in kept)
+        return replace(plan, shown=shown, listed=listed, dropped=dropped)
 
     def _choose(self, plan: Plan, way: Way, required: list[str], searched: list[str]) -> tuple[Plan, Ranked]:
         """The plan with `shown` grown by whatever this call needs, and the ranking that was made for it."""
