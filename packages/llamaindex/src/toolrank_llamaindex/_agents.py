@@ -93,7 +93,7 @@ class _ToolSearch(BaseWorkflowAgent):
             "other", llm.metadata.model_name, settings, strict=strict, other_tools=other_tools
         )
         is_step, conversation = conversation is not None, conversation or Conversation()
-        shown = await ctx.store.get(self._state_key, default={}) if ctx else {}
+        shown: Any = await ctx.store.get(self._state_key, default={}) if ctx else {}
         if "defined" in shown:
             shown = from_released(shown, toolset, conversation, route) if self._own_names else {}
         return await asyncio.to_thread(
