@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from toolrank._errors import (
-    AgentError,
     EncoderError,
     LimitError,
     RemoteError,
@@ -18,7 +17,7 @@ from toolrank._hits import Hit, Hits
 from toolrank._tool import Tool
 
 if TYPE_CHECKING:
-    from toolrank._agent.results import AgentEvent, AgentResult
+    from toolrank._agent.results import AgentError, AgentEvent, AgentResult
     from toolrank._calls.decorator import Injected, tool
     from toolrank._calls.results import ToolCall, ToolResult
     from toolrank._calls.toolbox import Toolbox
@@ -34,6 +33,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `import toolrank` costs nothing worth noticing.
 _LAZY = {
+    "AgentError": "_agent.results",
     "AgentEvent": "_agent.results",
     "AgentResult": "_agent.results",
     "Encoder": "_encoders.protocol",

@@ -14,10 +14,6 @@ ToolrankWarning     something was skipped or degraded, and the work went on
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from toolrank._agent.results import AgentResult
 
 
 class ToolrankError(Exception):
@@ -46,12 +42,6 @@ class StoreError(ToolrankError):
 
 class RemoteError(ToolrankError):
     """A toolrank server or a model endpoint failed."""
-
-
-class AgentError(ToolrankError):
-    """An agent's run could not go on. `result` is the run so far, and `__cause__` any error of the SDK's."""
-
-    result: "AgentResult"
 
 
 class ToolrankWarning(UserWarning):

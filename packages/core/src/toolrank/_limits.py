@@ -5,7 +5,6 @@ from toolrank._errors import LimitError
 MAX_TOOLS = 200_000
 MAX_FILE_BYTES = 64 * 2**20
 MAX_DEPTH = 100
-MAX_REQUEST_BYTES = 16 * 2**20
 
 
 def check_tool_count(count: int) -> None:

@@ -7,26 +7,16 @@ from typing import Annotated
 
 import typer
 
-import toolrank
 from toolrank import UsageError
-from toolrank.adapter.cli import (
-    EncoderOption,
-    FromOption,
-    ModeOption,
-    RerankerOption,
-    StoreOption,
-    default_store,
-    progress,
-    read_encoder,
-)
+from toolrank.adapter.cli import RetrieverOptions, progress
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8765
 
 
+@RetrieverOptions.added_to
 def serve(
-    paths: FromOption = None,
-    store: StoreOption = None,
+    options: RetrieverOptions,
     stdio: Annotated[bool, typer.Option("--stdio", help="Speak MCP on stdin and stdout, not HTTP.")] = False,
     host: Annotated[
         str, typer.Option(help="The address to listen on. Beyond loopback needs a key.")
@@ -51,9 +41,6 @@ def serve(
         bool, typer.Option("--require-ready", help="Load the model and build the vectors first, or fail.")
     ] = False,
     timeout: Annotated[float, typer.Option(min=0.1, max=86_400, help="Seconds that a call may take.")] = 60,
-    mode: ModeOption = "hybrid",
-    encoder: EncoderOption = None,
-    reranker: RerankerOption = None,
 ) -> None:
     """Serve search and calls over MCP and REST."""
     import asyncio
@@ -71,14 +58,11 @@ def serve(
         raise UsageError(
             f"To listen on {host!r}, which others can reach, set TOOLRANK_API_KEY or give --keys"
         )
-    store = store or default_store(paths)
+    store = options.location()
     with ExitStack() as stack:
         shared = stack.enter_context(open_store(store)) if store else None
-        second_look = toolrank.Reranker(reranker) if reranker else None
-        retriever = toolrank.Retriever(
-            mode=mode, encoder=read_encoder(encoder), reranker=second_look, store=shared
-        )
-        upstreams = Upstreams(paths or (), shared, timeout=timeout)
+        retriever = options.retriever(shared)
+        upstreams = Upstreams(options.paths or (), shared, timeout=timeout)
         gateway = stack.enter_context(closing(Gateway(upstreams, retriever, learn=learn)))
         if require_ready:
             with progress("Encoding") as report:

@@ -12,18 +12,11 @@ from http import HTTPStatus
 from typing import Any, TypeVar, Unpack
 
 from toolrank import Hits, Retriever, Tool, ToolrankError, ToolResult, UsageError
-from toolrank.adapter.server import (
-    Found,
-    SearchOptions,
-    SourceStatus,
-    Upstreams,
-    check_arguments,
-    read_arguments,
-)
+from toolrank.adapter.server import SearchOptions, Upstreams, checked_arguments
 from toolrank.extend import Planner
-from toolrank_server._catalogue import Catalogue, View
 from toolrank_server._keys import OWNER, Key, Right
 from toolrank_server._metrics import Metrics
+from toolrank_server._served import ServedTools, View
 from toolrank_server._usage import Usage
 
 T = TypeVar("T")
@@ -46,7 +39,7 @@ class RefusedError(ToolrankError):
 class Gateway:
     def __init__(self, upstreams: Upstreams, retriever: Retriever, *, learn: bool) -> None:
         self._upstreams, self._retriever = upstreams, retriever
-        self._catalogue = Catalogue(upstreams, retriever)
+        self._served = ServedTools(upstreams, retriever)
         self._usage = Usage(retriever, learn=learn)
         self._planner = Planner(retriever=retriever)
         self._metrics = Metrics()
@@ -57,7 +50,7 @@ class Gateway:
 
     def prepare(self, progress: Callable[[int, int], None]) -> None:
         """Wait for the sources' first answers, the model and the vectors, or raise `EncoderError`."""
-        self._catalogue.view(OWNER)
+        self._served.view(OWNER)
         self._retriever.prepare(progress=progress)
 
     def start(self) -> None:
@@ -73,15 +66,16 @@ class Gateway:
         for threads in (self._searchers, self._waiters):
             threads.shutdown(wait=False, cancel_futures=True)
 
-    def sources(self, key: Key) -> dict[str, SourceStatus]:
-        return {name: status for name, status in self._upstreams.status().items() if key.sees(name)}
+    def sources(self, key: Key) -> dict[str, str]:
+        """The state of each source that the key may see."""
+        return {name: status.state for name, status in self._upstreams.status().items() if key.sees(name)}
 
     def unavailable(self, key: Key) -> dict[str, str]:
         """What ails each source that is down or starting. A server's stderr is for the operator's log."""
         return {
             name: "down: " + status.cause.partition("\n")[0] if status.state == "down" else "still starting"
-            for name, status in self.sources(key).items()
-            if status.state in ("down", "starting")
+            for name, status in self._upstreams.status().items()
+            if key.sees(name) and status.state in ("down", "starting")
         }
 
     def notice(self, key: Key) -> str:
@@ -96,7 +90,7 @@ class Gateway:
         return self._metrics.render(len(self._upstreams.tools()), self.sources(OWNER).values())
 
     async def view(self, key: Key) -> View:
-        return await asyncio.to_thread(self._catalogue.view, key)
+        return await asyncio.to_thread(self._served.view, key)
 
     async def search(
         self, key: Key, query: str, k: int | None, **options: Unpack[SearchOptions]
@@ -108,12 +102,13 @@ class Gateway:
 
         return await self._searching(key, options, search)
 
-    async def find(self, key: Key, arguments: dict[str, Any]) -> Found:
-        """Answer a model's search."""
+    async def find(self, key: Key, arguments: dict[str, Any]) -> str | None:
+        """The answer to a model's search, or None if it has no query."""
         options = SearchOptions()
 
-        def find(view: View) -> Found:
-            return self._planner.find(view.roster, arguments, ranking=partial(self._rank, view, options))
+        def find(view: View) -> str | None:
+            found = self._planner.find(view.roster, arguments, ranking=partial(self._rank, view, options))
+            return found.text(dispatch=True, hints=True) if found.query else None
 
         return await self._searching(key, options, find)
 
@@ -152,7 +147,7 @@ class Gateway:
             await self._let_sources_start(key, until=lambda tool: not wait)
         threads = self._waiters if wait else self._searchers
         return await asyncio.get_running_loop().run_in_executor(
-            threads, lambda: search(self._catalogue.view(key))
+            threads, lambda: search(self._served.view(key))
         )
 
     def _rank(self, view: View, options: SearchOptions, query: str, k: int | None) -> Hits:
@@ -167,7 +162,7 @@ class Gateway:
 
     def _admit(self, key: Key, name: str, arguments: object, read_only: bool) -> tuple[Tool, dict[str, Any]]:
         try:
-            tool = self._catalogue.view(key).find(name)
+            tool = self._served.view(key).find(name)
         except UsageError as error:
             raise RefusedError(HTTPStatus.NOT_FOUND, f"{error} {self.notice(key)}".strip()) from error
         if read_only and tool.annotations.get("readOnlyHint") is not True:
@@ -175,12 +170,10 @@ class Gateway:
                 HTTPStatus.FORBIDDEN, f"{tool.id} is not marked read-only, and did not run. Use call_tool."
             )
         with _refusing(HTTPStatus.UNPROCESSABLE_ENTITY):
-            values = read_arguments(tool, arguments)
-            check_arguments(tool, values)
-        return tool, values
+            return tool, checked_arguments(tool, arguments)
 
     def _learn(self, key: Key, query: str, names: Sequence[str], caller: str, from_use: bool) -> None:
-        view = self._catalogue.view(key)
+        view = self._served.view(key)
         # As with a local retriever, use may be of tools that only a request carried.
         if not from_use and self._upstreams.tools():
             with _refusing(HTTPStatus.NOT_FOUND):
@@ -188,7 +181,7 @@ class Gateway:
         self._retriever.learn(query, names, caller=key.scope(caller), from_use=from_use)
 
     def _starting(self, key: Key) -> list[str]:
-        return [name for name, status in self.sources(key).items() if status.state == "starting"]
+        return [name for name, state in self.sources(key).items() if state == "starting"]
 
     async def _let_sources_start(self, key: Key, until: Callable[[Tool], bool], wanted: str = "") -> None:
         """A `wanted` id says which server it needs, so that one is waited for past the grace period."""
@@ -200,7 +193,7 @@ class Gateway:
 
     def _warm_up(self) -> None:
         def search() -> None:
-            self._catalogue.view(OWNER)
+            self._served.view(OWNER)
             self._retriever.search("ready", 1, wait=False)
 
         with suppress(RuntimeError):  # Shutting down.

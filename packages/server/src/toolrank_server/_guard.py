@@ -11,8 +11,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from toolrank.adapter.server import MAX_REQUEST_BYTES
 from toolrank_server._keys import Key, Keys
+from toolrank_server._limits import MAX_REQUEST_BYTES
 
 _OPEN_PATHS = ("/healthz", "/openapi.json")
 

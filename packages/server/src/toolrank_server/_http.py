@@ -15,10 +15,11 @@ from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, Streamable
 
 from toolrank import LimitError, ToolrankError, UsageError
 from toolrank.adapter import log_once
-from toolrank.adapter.server import MAX_REQUEST_BYTES, canonical_json
+from toolrank.adapter.server import canonical_json
 from toolrank_server._gateway import Gateway, RefusedError
 from toolrank_server._guard import Guard
 from toolrank_server._keys import Keys
+from toolrank_server._limits import MAX_REQUEST_BYTES
 from toolrank_server._mcp import McpFront
 from toolrank_server._rest import build_router
 

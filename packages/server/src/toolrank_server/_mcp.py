@@ -9,10 +9,11 @@ from mcp.server import Server, ServerRequestContext
 
 from toolrank import ToolrankError, ToolResult
 from toolrank.adapter import SEARCH_TOOL
-from toolrank.adapter.server import CALL_TOOL, as_mcp, call_definition, unwrap_call
+from toolrank.adapter.server import as_mcp, call_definition, unwrap_call
 from toolrank_server._gateway import Gateway
 from toolrank_server._keys import OWNER, Key
 
+CALL_TOOL = call_definition()["name"]
 READ_TOOL = "call_read_only_tool"
 
 _INSTRUCTIONS = (
@@ -82,10 +83,9 @@ class McpFront:
         return await self._gateway.call(key, *call, read_only=name == READ_TOOL)
 
     async def _search(self, key: Key, arguments: dict[str, Any]) -> ToolResult:
-        found = await self._gateway.find(key, {"limit": arguments.get("k"), **arguments})
-        if not found.query:
+        text = await self._gateway.find(key, {"limit": arguments.get("k"), **arguments})
+        if text is None:
             return ToolResult.error(f'{SEARCH_TOOL} takes {{"query": "what the tool should do"}}.')
-        text = found.text(dispatch=True, hints=True)
         return ToolResult.of(f"{text}\n\n{self._gateway.notice(key)}".strip())
 
 

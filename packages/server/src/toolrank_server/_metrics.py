@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
 from toolrank import Hits
-from toolrank.adapter.server import SourceStatus
 
 _SEARCH_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 _CALL_BUCKETS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60)
@@ -53,9 +52,9 @@ class Metrics:
     def refused_call(self) -> None:
         self._calls.labels("refused").inc()
 
-    def render(self, tools: int, sources: Iterable[SourceStatus]) -> bytes:
+    def render(self, tools: int, source_states: Iterable[str]) -> bytes:
         self._tools.set(tools)
-        states = [source.state for source in sources]
+        states = list(source_states)
         for state in ("ready", "starting", "idle", "down"):
             self._sources.labels(state).set(states.count(state))
         return generate_latest(self._registry)

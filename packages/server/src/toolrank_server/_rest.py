@@ -1,7 +1,6 @@
 """The REST API."""
 
 import asyncio
-import json
 from collections.abc import Callable, Coroutine
 from http import HTTPStatus
 from typing import Any
@@ -11,15 +10,7 @@ from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from toolrank import Hit, Hits, LimitError, UsageError
-from toolrank.adapter.server import (
-    MAX_DEPTH,
-    SearchOptions,
-    as_mcp,
-    canonical_json,
-    finite,
-    too_deep,
-    within_depth,
-)
+from toolrank.adapter.server import SearchOptions, as_mcp, canonical_json, parse_request
 from toolrank_server import _schemas as schemas
 from toolrank_server._gateway import Gateway, require
 from toolrank_server._uploads import Uploads
@@ -100,7 +91,7 @@ class _Api:
     async def health(self, request: Request) -> Response:
         """Answers while the server can search, even if sources or the store are down. Needs no key."""
         sources = self._gateway.sources(request.auth) if request.auth else {}
-        return _json({"status": "ok", "sources": {name: status.state for name, status in sources.items()}})
+        return _json({"status": "ok", "sources": sources})
 
     async def metrics(self) -> Response:
         """Metrics for Prometheus."""
@@ -114,13 +105,10 @@ class _Exposition(Response):
 class _JsonRequest(Request):
     async def json(self) -> Any:
         """FastAPI's own reading does not say what is wrong, and lets NaN and any depth through."""
-        body = await self.body()
         try:
-            value = json.loads(body, parse_float=finite, parse_constant=finite)
-            may_be_deep = body.count(b"{") + body.count(b"[") > MAX_DEPTH
-            return within_depth(value, "The request") if may_be_deep else value
-        except (RecursionError, LimitError):
-            raise HTTPException(HTTPStatus.BAD_REQUEST, str(too_deep("The request"))) from None
+            return parse_request(await self.body())
+        except LimitError as error:
+            raise HTTPException(HTTPStatus.BAD_REQUEST, str(error)) from None
         except ValueError as error:
             raise HTTPException(HTTPStatus.BAD_REQUEST, f"The request is not valid JSON: {error}") from None
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from toolrank import Tool, UsageError
 from toolrank.adapter import Memo
-from toolrank.adapter.server import MAX_REQUEST_BYTES, as_tool, canonical_json
+from toolrank.adapter.server import as_tool, canonical_json
 from toolrank_server._gateway import RefusedError
 from toolrank_server._keys import Key
+from toolrank_server._limits import MAX_REQUEST_BYTES
 
 _MAX_LISTS_KEPT = 4096
 _MAX_BYTES_KEPT = 2 * MAX_REQUEST_BYTES

@@ -6,14 +6,14 @@ from typing import Any, TypeAlias
 
 from toolrank._agent.api import Reply, Translation
 from toolrank._agent.output import Output
-from toolrank._agent.results import AgentEvent, AgentResult
+from toolrank._agent.results import AgentError, AgentEvent, AgentResult
 from toolrank._calls.results import ToolCall, ToolResult
 from toolrank._calls.toolbox import Toolbox
 from toolrank._dialects.messages import Json, as_dict
 from toolrank._dialects.offer import own_offer
 from toolrank._dialects.request import PlannedRequest, Route, Written
 from toolrank._dialects.rounds import Receive, add_usage
-from toolrank._errors import AgentError, RemoteError, ToolrankError, UsageError
+from toolrank._errors import RemoteError, ToolrankError, UsageError
 from toolrank._planner.calls import MALFORMED_ARGUMENTS, resolve_call
 from toolrank._planner.conversation import Call, parse_arguments
 from toolrank._planner.models import vendor_of

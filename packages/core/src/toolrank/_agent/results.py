@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from toolrank._calls.results import ToolCall, ToolResult
+from toolrank._errors import ToolrankError
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ class AgentResult:
     hit_round_limit: bool = False
     messages: list[dict[str, Any]] = field(default_factory=list, repr=False)
     """The whole conversation in the API's own format. Pass it to the next run to go on."""
+
+
+class AgentError(ToolrankError):
+    """An agent's run could not go on. `result` is the run so far, and `__cause__` any error of the SDK's."""
+
+    result: AgentResult
 
 
 @dataclass(frozen=True)

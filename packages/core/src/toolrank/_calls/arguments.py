@@ -48,6 +48,13 @@ def check_arguments(tool: Tool, arguments: Mapping[str, Any]) -> None:
         raise invalid_arguments(tool, problems)
 
 
+def checked_arguments(tool: Tool, written: object) -> dict[str, Any]:
+    """What a model wrote, as arguments that the tool's schema accepts."""
+    arguments = read_arguments(tool, written)
+    check_arguments(tool, arguments)
+    return arguments
+
+
 def schema_validator(schema: Mapping[str, Any]) -> Any:
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry

@@ -32,7 +32,7 @@ SourceLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Entry:
+class SourceEntry:
     record: Record = field(repr=False)
     tools: tuple[Tool, ...] = ()
     is_stored: bool = False
@@ -43,7 +43,7 @@ class LiveCatalogue:
 
     def __init__(self, sources: Iterable[SourceLike], store: "Store | None") -> None:
         self.listeners: list[Callable[[], object]] = []
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, SourceEntry] = {}
         self.tools: tuple[Tool, ...] = ()
         self._owners: dict[str, str] = {}
         self._store = store
@@ -94,11 +94,11 @@ class LiveCatalogue:
             entries = {name: entry for name, entry in self.entries.items() if not entry.is_stored}
             for source in store.sources():
                 tools = tuple(sorted(store.tools(source.name), key=attrgetter("id")))
-                entries.setdefault(source.name, Entry(source.config, tools, is_stored=True))
+                entries.setdefault(source.name, SourceEntry(source.config, tools, is_stored=True))
             self._publish(entries)
             self._revision = revision
 
-    def _publish(self, entries: dict[str, Entry]) -> None:
+    def _publish(self, entries: dict[str, SourceEntry]) -> None:
         # Unchanged tools stay the same objects, which is what lets a retriever skip them.
         known = {tool.id: tool for tool in self.tools}
         tools: dict[str, Tool] = {}
@@ -122,8 +122,8 @@ class LiveCatalogue:
                 logger.exception("A listener for changed tools failed")
 
 
-def _read_sources(sources: Iterable[SourceLike]) -> dict[str, Entry]:
-    entries: dict[str, Entry] = {}
+def _read_sources(sources: Iterable[SourceLike]) -> dict[str, SourceEntry]:
+    entries: dict[str, SourceEntry] = {}
     for source in sources:
         found = _read_spec(source) if isinstance(source, Mapping) else _read_path(Path(source))
         for name, entry in found.items():
@@ -132,13 +132,13 @@ def _read_sources(sources: Iterable[SourceLike]) -> dict[str, Entry]:
     return entries
 
 
-def _read_path(path: Path) -> dict[str, Entry]:
+def _read_path(path: Path) -> dict[str, SourceEntry]:
     if is_config_file(path):
-        return {source.name: Entry(to_record(source)) for source in read_config(path)}
+        return {source.name: SourceEntry(to_record(source)) for source in read_config(path)}
     return _read_file(path, {})
 
 
-def _read_spec(options: Mapping[str, Any]) -> dict[str, Entry]:
+def _read_spec(options: Mapping[str, Any]) -> dict[str, SourceEntry]:
     if "spec" not in options or not options.keys() <= set(_SPEC_KEYS):
         raise UsageError(
             f"A source given as a dict takes the keys {', '.join(_SPEC_KEYS)}, and needs the first"
@@ -153,6 +153,6 @@ def _read_spec(options: Mapping[str, Any]) -> dict[str, Entry]:
     return _read_file(path, {"entry": entry}, options.get("name"))
 
 
-def _read_file(path: Path, record: Record, source: str | None = None) -> dict[str, Entry]:
+def _read_file(path: Path, record: Record, source: str | None = None) -> dict[str, SourceEntry]:
     groups = by_source(load_tools(path, source=source), path.stem)
-    return {name: Entry(record, tuple(group)) for name, group in groups.items()}
+    return {name: SourceEntry(record, tuple(group)) for name, group in groups.items()}

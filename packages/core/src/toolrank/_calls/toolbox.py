@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from pydantic import ValidationError
 
-from toolrank._calls.arguments import check_arguments, invalid_arguments, read_arguments
+from toolrank._calls.arguments import checked_arguments, invalid_arguments, read_arguments
 from toolrank._calls.lookup import find_tool
 from toolrank._calls.results import ToolCall, ToolResult
 from toolrank._calls.runners import run_async, run_blocking
@@ -172,10 +172,9 @@ class Toolbox:
 
 def _validate(tool: Tool, function: FunctionTool | None, written: Arguments) -> dict[str, Any]:
     """The arguments as the tool will get them, so that what is approved is what runs."""
-    arguments = read_arguments(tool, written)
     if function is None:
-        check_arguments(tool, arguments)
-        return arguments
+        return checked_arguments(tool, written)
+    arguments = read_arguments(tool, written)
     try:
         return function.validate(arguments)
     except ValidationError as error:

@@ -1,8 +1,11 @@
 """Options that several commands share, and the retriever they describe."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from inspect import signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
     from toolrank._encoders.protocol import Encoder
     from toolrank._retriever import Retriever
     from toolrank._store import Store
+    from toolrank._tool import Tool
 
 DEFAULT_STORE = ".toolrank"
 
@@ -43,6 +47,41 @@ RerankerOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
+@dataclass(frozen=True)
+class RetrieverOptions:
+    """The options that say which tools a command ranks, and how."""
+
+    paths: FromOption = None
+    store: StoreOption = None
+    mode: ModeOption = "hybrid"
+    encoder: EncoderOption = None
+    reranker: RerankerOption = None
+
+    @classmethod
+    def added_to(cls, command: Callable[..., None]) -> Callable[..., None]:
+        """Give a command these options, gathered in its first parameter. Typer has no groups of options."""
+        shared = signature(cls).parameters
+        parameters = [*shared.values(), *list(signature(command).parameters.values())[1:]]
+
+        @wraps(command)
+        def spread(**given: Any) -> None:
+            command(cls(**{name: given.pop(name) for name in shared}), **given)
+
+        spread.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+        spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return spread
+
+    def location(self) -> str | None:
+        """Where the store is, if one is to be read."""
+        return self.store or default_store(self.paths)
+
+    def retriever(self, store: "str | Store | None", tools: "Sequence[Tool]" = ()) -> "Retriever":
+        second_look = toolrank.Reranker(self.reranker) if self.reranker else None
+        return toolrank.Retriever(
+            tools, mode=self.mode, encoder=read_encoder(self.encoder), reranker=second_look, store=store
+        )
+
+
 def default_store(paths: Sequence[Path] | None) -> str | None:
     """The store to read when none was named: none beside files, or else the one that `ingest` writes."""
     if paths:
@@ -64,10 +103,7 @@ def open_retriever(
 
     store = store or default_store(paths)
     tools = [tool for path in paths or () for tool in toolrank.load_tools(path)]
-    second_look = toolrank.Reranker(reranker) if reranker else None
-    retriever = toolrank.Retriever(
-        tools, mode=mode, encoder=read_encoder(encoder), reranker=second_look, store=store
-    )
+    retriever = RetrieverOptions(mode=mode, encoder=encoder, reranker=reranker).retriever(store, tools)
     try:
         with progress("Encoding") as report:
             retriever.prepare(progress=report)

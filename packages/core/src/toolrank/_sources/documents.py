@@ -45,6 +45,16 @@ def read_document(path: str | os.PathLike[str]) -> Any:
     return parse_document(read_bytes(path), str(path))
 
 
+def parse_request(body: bytes) -> Any:
+    """The value in a request's body, which must be strict JSON. Otherwise `ValueError` or `LimitError`."""
+    try:
+        value = json.loads(body, parse_float=finite, parse_constant=finite)
+    except RecursionError:
+        raise too_deep("The request") from None
+    may_be_deep = body.count(b"{") + body.count(b"[") > MAX_DEPTH
+    return within_depth(value, "The request") if may_be_deep else value
+
+
 def parse_document(data: bytes, name: str) -> Any:
     """The value in JSON or YAML bytes. Several values in a row give a list of them.
 

@@ -64,10 +64,14 @@ class Redactor:
             forms = {value, unquote(value), quoted, repr(value)[1:-1], *value.splitlines()}
             self._values |= {form for form in forms if len(form) >= _SHORTEST}
 
+    def add_secrets_in(self, text: str, name: str = "") -> None:
+        """Whatever looks like a credential in a URL, or in the value of the setting `name`."""
+        self.add(secrets_in(text, name))
+
     def add_settings(self, settings: Mapping[str, str]) -> None:
         """Any header or variable may be a secret, unless it is as short as `true` or `debug`."""
         for name, value in settings.items():
-            self.add(secrets_in(value, name))
+            self.add_secrets_in(value, name)
             if len(value) > len("debug"):
                 self.add([value, _SCHEME.sub("", value)])
 

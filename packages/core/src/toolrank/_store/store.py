@@ -50,7 +50,7 @@ class Usage:
 
 
 class Store(Cache):
-    """A `Catalogue`, and the means to change it. Safe across threads, processes and forks."""
+    """A `Storage`, and the means to change it. Safe across threads, processes and forks."""
 
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend, CAPACITY)

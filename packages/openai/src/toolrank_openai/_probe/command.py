@@ -14,7 +14,7 @@ import typer
 
 from toolrank import UsageError
 from toolrank.adapter import Json
-from toolrank.adapter.cli import Redactor, secrets_in, show, show_table
+from toolrank.adapter.cli import Redactor, show, show_table
 from toolrank_openai._probe.phases import PHASES, Attempt, Fault, Phase, advice
 
 if TYPE_CHECKING:
@@ -61,7 +61,8 @@ def probe(
         return
     key = os.environ.get("OPENAI_API_KEY", "").strip()
     redact = Redactor()
-    redact.add([key, *secrets_in(base_url or "")])
+    redact.add([key])
+    redact.add_secrets_in(base_url or "")
     endpoint = _connect(base_url, key, timeout, extra)
     results = []
     with endpoint.client, _open(output) as lines:

@@ -29,7 +29,7 @@ class View:
         return entry.tool if entry else find_tool(name, self.tools)
 
 
-class Catalogue:
+class ServedTools:
     """Keeps the retriever's tools equal to those that can be called. `view` blocks after a change."""
 
     def __init__(self, upstreams: Upstreams, retriever: Retriever) -> None:

@@ -1,0 +1,3 @@
+"""The size past which a request is refused."""
+
+MAX_REQUEST_BYTES = 16 * 2**20
