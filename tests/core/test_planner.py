@@ -325,3 +325,12 @@ def test_what_a_retriever_learnt_of_a_sources_tool_applies_to_a_requests_tool_of
     retriever = Retriever([Tool("create_refund", source="payments")], mode="keyword")
     retriever.learn("do a tango", ["payments/create_refund"])
     assert names(Planner(retriever=retriever).plan(TOOLS, talk("do a tango"), None)) == ["create_refund"]
+
+
+def test_editing_a_frozen_list_voids_the_reasoning_before_the_edit():
+    texts, shown, counts = [REFUND], None, []
+    for tools in (TOOLS, TOOLS, TOOLS[1:], TOOLS[1:], TOOLS):
+        shown = planner().plan(tools, talk(*texts), shown, Capabilities(frozen=True)).shown
+        counts.append(len(shown.get("void", ())))
+        texts += ["Shall I?", "yes"]
+    assert counts == [0, 0, 2, 2, 4]

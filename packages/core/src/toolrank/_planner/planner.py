@@ -222,6 +222,8 @@ class Planner:
         if opening:
             more["preloaded"] = [name for name in names if name in listed or name not in searched]
             more["directory"], more["coverage"] = roster.directory(allow), roster.coverage(allow)
+        if route.frozen:
+            more |= _edition(plan)
         if plan.access.allow and "withheld" not in plan.shown:
             more["withheld"] = [
                 name for name, entry in roster.entries.items() if not plan.access.allow(entry.tool)
@@ -247,6 +249,17 @@ class Planner:
         # A list that version 0.1 froze cannot take the control tools that it left out.
         is_settled = plan.capabilities.frozen and "coverage" in plan.shown and "directory" not in plan.shown
         return list(dict.fromkeys([*names, *(() if is_settled else roster.control), *required]))
+
+
+def _edition(plan: Plan) -> Shown:
+    """The note of a list that is new to the conversation. Reasoning about an earlier list is then void."""
+    earlier = plan.shown.get("editions", [])
+    if earlier and earlier[-1].endswith(plan.roster.digest):
+        return {}
+    edition = Shown(editions=[f"{len(earlier)}:{plan.roster.digest}"])
+    if earlier:
+        edition["void"] = [cue.key for cue in plan.conversation.cues if cue.is_answered]
+    return edition
 
 
 def _choosable(plan: Plan) -> Allow | None:

@@ -3,6 +3,7 @@
 import json
 import textwrap
 import warnings
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -149,6 +150,11 @@ class Roster:
     @cached_property
     def altered(self) -> frozenset[str]:
         return frozenset(name for name, entry in self.entries.items() if entry.altered)
+
+    @cached_property
+    def digest(self) -> str:
+        """It changes with any definition, and with their order."""
+        return f"{zlib.crc32(canonical_json([entry.definition for entry in self.entries.values()])):08x}"
 
     @cached_property
     def is_planned(self) -> bool:

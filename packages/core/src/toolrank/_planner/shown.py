@@ -28,6 +28,8 @@ class Shown(TypedDict, total=False):
     """The same in a line. A conversation that began on version 0.1 has this and no directory."""
     namespaced: list[str]
     """Those that the provider put in a namespace, which it wants back and the application must not see."""
+    editions: list[str]
+    """On a route whose list is frozen, a numbered digest of each list that the application has had."""
     void: list[str]
     """The keys of the cues whose reply has reasoning that is bound to a request which cannot be repeated."""
 
