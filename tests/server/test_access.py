@@ -53,7 +53,8 @@ def test_a_key_may_only_search_or_only_call(server):
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 async def test_the_same_limits_hold_over_mcp(server, mode):
     async with server.mcp("mailroom-secret", mode) as client:
-        assert "mail, twin." in (await client.list_tools()).tools[0].description
+        directory = (await client.list_tools()).tools[0].description.splitlines()[1:]
+        assert [line.partition(":")[0] for line in directory] == ["mail", "twin"]
         found = definitions(await client.call_tool("search_tools", {"query": "list payments"}))
         assert {tool["id"].split("/")[0] for tool in found} == {"mail"}
         assert "payments" not in text_of(await client.call_tool("search_tools", {"query": "xylophone"}))
