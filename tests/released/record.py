@@ -2,7 +2,7 @@
 
 Run it with the Python of an environment that has that version installed. It reaches no network.
 
-    PYTHONPATH=tests:examples PYTHON tests/released/record.py tests/released/769b93c.jsonl
+    PYTHONPATH=tests:tests/scripted-model/src PYTHON tests/released/record.py tests/released/769b93c.jsonl
 """
 
 import json

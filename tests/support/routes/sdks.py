@@ -73,8 +73,20 @@ class Chat(Loop):
     def post(self, **fields):
         if not self.route.stream:
             return _plain(self.completions.create(**fields))
-        with self.completions.stream(**fields) as stream:
-            return _plain(stream.get_final_completion())
+        # The SDK's own helper fails on servers that leave out a call's index, or repeat its name.
+        text, calls = "", {}
+        for chunk in self.completions.create(**fields, stream=True):
+            text += chunk.choices[0].delta.content or ""
+            for piece in chunk.choices[0].delta.tool_calls or ():
+                if piece.id:
+                    function = calls.setdefault(piece.id, {"name": piece.function.name, "arguments": ""})
+                function["arguments"] += piece.function.arguments or ""
+        made = [{"id": id, "type": "function", "function": function} for id, function in calls.items()]
+        return {
+            "choices": [
+                {"message": {"role": "assistant", "content": text} | ({"tool_calls": made} if made else {})}
+            ]
+        }
 
 
 class OneCallAgent(Program):
