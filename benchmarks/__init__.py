@@ -1,1 +1,5 @@
-"""The measurements behind docs/benchmarks.md. Each runs as `python -m benchmarks.NAME`."""
+import sys
+from pathlib import Path
+
+# The benchmarks drive the same routes as the tests.
+sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -6,34 +6,34 @@ all of its time is toolrank's, and none of it is offset by a smaller request.
 
 import json
 import os
-import tempfile
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import uuid
+from collections.abc import Awaitable, Callable
 from functools import cache, partial
 from typing import Any
 
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # Or importing LiteLLM downloads a price list.
 
+import litellm
 from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import AIMessage, convert_to_messages
-from langchain_core.tools import StructuredTool
-from litellm.types.utils import CallTypes
 from llama_index.core.agent.workflow import AgentOutput, FunctionAgent
 from llama_index.core.base.llms.types import ChatMessage, TextBlock, ToolCallBlock
-from llama_index.core.tools import FunctionTool, ToolMetadata
 from llama_index.core.workflow import Context
 from llama_index.llms.openai import OpenAI
-from toolrank.adapter.claude import ClaudeExchange
-from toolrank.adapter.openai import ChatExchange, ResponsesExchange
 
-from benchmarks.ranking import HELD_OUT, dataset
-from toolrank import Tool
-from toolrank.adapter import Json, Roster, Selector, chat_function, responses_function
+from benchmarks.ranking import HELD_OUT
+from benchmarks.workload import workload
+from support import langchain_agents
+from support.llamaindex import framework_tools
+from support.tool_loops import wire_tool
+from toolrank.adapter import Json, drive
+from toolrank.adapter.wire import open_exchange
+from toolrank.extend import Planner, merge_shown
 from toolrank_langgraph import ToolrankMiddleware
 from toolrank_litellm import ToolrankCallback
+from toolrank_litellm._callback import _around_async
 from toolrank_llamaindex import ToolRetriever, ToolSearchAgent
 
 CLAUDE, GPT, CHAT = "claude-sonnet-5-5", "gpt-5.4", "gpt-4o"
@@ -42,27 +42,9 @@ Call = Callable[[], Awaitable[Any]]
 # Given a Chat Completions history and a conversation's own scratch space, it makes one model call ready.
 Hook = Callable[[list[Json], Json], Call]
 
-_DATA = dataset(HELD_OUT)
-_ENTRIES = list(Roster.of(_DATA.tools).entries.values())[:500]
-_NAMES = {entry.tool.id: entry.name for entry in _ENTRIES}
-TOOLS = tuple(Tool(entry.name, entry.tool.description, entry.schema) for entry in _ENTRIES)
-DEFINITIONS = [entry.definition for entry in _ENTRIES]
-CHAT_TOOLS = list(map(chat_function, DEFINITIONS))
-RESPONSES_TOOLS = list(map(responses_function, DEFINITIONS))
-# Each request, and the names of the tools that it needs.
-REQUESTS = {
-    query.text: [_NAMES[id] for id in query.relevant]
-    for query in _DATA.queries
-    if query.relevant.keys() <= _NAMES.keys()
-}
-
-
-@contextmanager
-def empty_ledger() -> Iterator[None]:
-    """A conversation that an earlier run recorded would be replayed, not ranked."""
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["TOOLRANK_CACHE_DIR"] = folder
-        yield
+_WORKLOAD = workload(HELD_OUT, 500)
+TOOLS, REQUESTS = tuple(_WORKLOAD.tools.values()), _WORKLOAD.requests
+WIRE_TOOLS = {api: [wire_tool(api, tool) for tool in TOOLS] for api in ("claude", "responses", "chat")}
 
 
 async def cpu_ms(call: Call) -> float:
@@ -76,22 +58,14 @@ def user(text: str) -> Json:
     return {"role": "user", "content": text}
 
 
-@dataclass
-class _Metadata(ToolMetadata):
-    schema: Json = field(default_factory=dict)
-
-    def get_parameters_dict(self) -> Json:
-        return dict(self.schema)
-
-
 @cache
 def llamaindex_tools() -> list[Any]:
-    return [FunctionTool(lambda: "", _Metadata(t.description, t.name, schema=t.input_schema)) for t in TOOLS]
+    return framework_tools(TOOLS)
 
 
 @cache
 def langchain_tools() -> list[Any]:
-    return [StructuredTool(name=t.name, description=t.description, args_schema=t.input_schema) for t in TOOLS]
+    return langchain_agents.langchain_tools(tools=TOOLS)
 
 
 def _calls(message: Json) -> list[tuple[str, str, str]]:
@@ -121,12 +95,23 @@ def _for_llamaindex(message: Json) -> ChatMessage:
     return ChatMessage(role=message["role"], blocks=calls or [TextBlock(text=message["content"])])
 
 
-def _sdk(exchange: Any, fixed: Json, key: str, convert: Callable[[Json], Json], **options: Any) -> Hook:
-    selector = Selector(**options)
+_ANSWERS = {
+    "claude": {"content": [{"type": "text", "text": "That is done."}], "stop_reason": "end_turn"},
+    "responses": {"output": [{"type": "message", "role": "assistant", "content": "That is done."}]},
+    "chat": {
+        "choices": [{"message": {"role": "assistant", "content": "That is done."}, "finish_reason": "stop"}]
+    },
+}
+
+
+def _sdk(api: Any, model: str, convert: Callable[[Json], Json], **options: Any) -> Hook:
+    planner, key = Planner(**options), "input" if api == "responses" else "messages"
 
     async def call(body: Json) -> None:
-        exchange(selector, body)
+        exchange = open_exchange(api, planner, body)
+        drive(exchange.reply(), lambda _: {"id": uuid.uuid4().hex, **_ANSWERS[api]})
 
+    fixed = {"model": model, "tools": WIRE_TOOLS[api]}
     return lambda history, _: partial(call, {**fixed, key: list(map(convert, history))})
 
 
@@ -139,8 +124,7 @@ def _langgraph(**options: Any) -> Hook:
     async def call(messages: list[Any], state: Json) -> None:
         request = ModelRequest(model=model, messages=messages, tools=langchain_tools(), state=state)
         if command := (await middleware.awrap_model_call(request, answer)).command:
-            loaded, update = state.setdefault("loaded_tools", {}), command.update["loaded_tools"]
-            loaded |= {key: loaded[key] + new if key in loaded else new for key, new in update.items()}
+            state["loaded_tools"] = merge_shown(state.get("loaded_tools"), command.update["loaded_tools"])
 
     return lambda history, state: partial(call, convert_to_messages(history), state)
 
@@ -172,21 +156,23 @@ def _llamaindex_retriever(**options: Any) -> Hook:
 
 
 def _litellm(**options: Any) -> Hook:
-    hook, fixed = (
-        ToolrankCallback(**options).async_pre_call_deployment_hook,
-        {"model": CHAT, "tools": CHAT_TOOLS},
-    )
-    return lambda history, _: partial(hook, {**fixed, "messages": history}, CallTypes.acompletion)
+    callback, fixed = ToolrankCallback(**options), {"model": CHAT, "tools": WIRE_TOOLS["chat"]}
+    reply = litellm.ModelResponse(**_ANSWERS["chat"])
+
+    async def answer(_: Json) -> Any:
+        return reply
+
+    def ready(history: list[Json], _: Json) -> Call:
+        litellm.callbacks = [callback]
+        return partial(_around_async, "chat", {**fixed, "messages": history}, answer)
+
+    return ready
 
 
 HOOKS: dict[str, Callable[..., Hook]] = {
-    "anthropic": partial(
-        _sdk, ClaudeExchange, {"model": CLAUDE, "tools": DEFINITIONS}, "messages", _for_claude
-    ),
-    "openai responses": partial(
-        _sdk, ResponsesExchange, {"model": GPT, "tools": RESPONSES_TOOLS}, "input", _for_responses
-    ),
-    "openai chat": partial(_sdk, ChatExchange, {"model": CHAT, "tools": CHAT_TOOLS}, "messages", dict),
+    "anthropic": partial(_sdk, "claude", CLAUDE, _for_claude),
+    "openai responses": partial(_sdk, "responses", GPT, _for_responses),
+    "openai chat": partial(_sdk, "chat", CHAT, dict),
     "langgraph": _langgraph,
     "llamaindex retriever": _llamaindex_retriever,
     "llamaindex agent": _llamaindex_agent,

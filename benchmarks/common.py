@@ -33,6 +33,10 @@ def interleaved_ms(runs: Mapping[str, Callable[[T], object]], inputs: Iterable[T
     return times
 
 
+def load(name: str) -> Any:
+    return json.loads((RESULTS / f"{name}.json").read_text())
+
+
 def save(name: str, results: Any) -> None:
     rounded = json.loads(json.dumps(results), parse_float=lambda text: round(float(text), 3))
     RESULTS.mkdir(exist_ok=True)

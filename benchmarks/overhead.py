@@ -33,8 +33,9 @@ from llama_index.llms.openai import OpenAI
 import toolrank_anthropic
 import toolrank_openai
 from benchmarks import adapters
-from benchmarks.adapters import CHAT, CLAUDE, GPT, HOOKS, REQUESTS, TOOLS, Call, cpu_ms, user
+from benchmarks.adapters import CHAT, CLAUDE, GPT, HOOKS, REQUESTS, TOOLS, WIRE_TOOLS, Call, cpu_ms, user
 from benchmarks.common import save
+from benchmarks.workload import empty_ledger
 from scripted_model import ScriptedModel, say
 from toolrank import Retriever
 from toolrank.adapter import Json
@@ -70,17 +71,17 @@ def sdk(client: Any, wrap: Any, create: Callable[..., Awaitable[Any]], **options
 
 
 def claude(client: Any, text: str, **extra: Any) -> Any:
-    tools = adapters.DEFINITIONS
+    tools = WIRE_TOOLS["claude"]
     return client.messages.create(model=CLAUDE, max_tokens=99, messages=[user(text)], tools=tools, **extra)
 
 
 def responses(client: Any, text: str, **extra: Any) -> Any:
-    return client.responses.create(model=GPT, input=text, tools=adapters.RESPONSES_TOOLS, **extra)
+    return client.responses.create(model=GPT, input=text, tools=WIRE_TOOLS["responses"], **extra)
 
 
 def chat(client: Any, text: str, **extra: Any) -> Any:
     return client.chat.completions.create(
-        model=CHAT, messages=[user(text)], tools=adapters.CHAT_TOOLS, **extra
+        model=CHAT, messages=[user(text)], tools=WIRE_TOOLS["chat"], **extra
     )
 
 
@@ -131,20 +132,21 @@ def litellm_sdk(**options: Any) -> Route:
 
     sent: dict[str, Json] = {}
 
-    class Repeating(ToolrankCallback):
-        async def async_pre_call_deployment_hook(self, kwargs: Json, call_type: Any) -> Any:
-            text = kwargs["messages"][0]["content"]
-            if text in sent:
-                return kwargs | sent[text]
-            changed = await super().async_pre_call_deployment_hook(kwargs, call_type)
-            sent[text] = {key: changed[key] for key in ("tools", "messages")}
-            return changed
+    class Noting(litellm.CustomLogger):
+        async def async_pre_call_deployment_hook(self, kwargs: Json, call_type: Any) -> None:
+            sent[kwargs["user"]] = {key: kwargs[key] for key in ("tools", "messages")}
+
+    note, callback = Noting(), ToolrankCallback(**options)
 
     def ask(text: str) -> Awaitable[Any]:
-        return litellm.acompletion(model=CHAT, messages=[user(text)], tools=adapters.CHAT_TOOLS)
+        litellm.callbacks = [callback, note]
+        return litellm.acompletion(model=CHAT, user=text, messages=[user(text)], tools=WIRE_TOOLS["chat"])
 
-    litellm.callbacks = [Repeating(**options)]
-    return Route(ask, lambda text: partial(ask, text))
+    def replay(text: str) -> Call:
+        litellm.callbacks = [note]
+        return partial(litellm.acompletion, model=CHAT, user=text, **sent[text])
+
+    return Route(ask, replay)
 
 
 SDKS = {
@@ -240,7 +242,7 @@ async def measure() -> Json:
 
 
 def main() -> None:
-    with model_in_another_process(), adapters.empty_ledger():
+    with model_in_another_process(), empty_ledger():
         save("overhead", asyncio.run(measure()))
 
 

@@ -9,7 +9,8 @@ from benchmarks.ranking import DEVELOPMENT, HELD_OUT, RememberingEncoder, datase
 from toolrank import Retriever, Tool, load_tools
 from toolrank._evaluation.datasets import Dataset
 from toolrank._evaluation.labels import Query
-from toolrank.adapter import Conversation, Roster, Selector
+from toolrank.adapter import Roster
+from toolrank.extend import Capabilities, Conversation, Planner
 
 FOLLOW_UPS = ("yes, do it", "ok", "go ahead", "thanks, try again", "sure, please continue")
 
@@ -22,15 +23,17 @@ class Agent:
     """What an adapter shows the model at each user turn."""
 
     def __init__(self, data: Dataset, retriever: Retriever) -> None:
-        self.roster, self.selector = Roster.of(data.tools), Selector(retriever=retriever)
+        self.roster, self.planner = Roster.of(data.tools), Planner(retriever=retriever)
         retriever.prepare(self.roster.tools)
 
     def shown(self, texts: Sequence[str], *, can_search: bool) -> list[set[str]]:
-        conversation, names, turns = Conversation(), None, []
+        conversation, shown, turns = Conversation(), None, []
+        # A model that cannot search is sent the whole list, if that is within the provider's cap.
+        route = Capabilities(searches=can_search, preloads_each_turn=True, cap=len(self.roster) - 1)
         for text in texts:
             conversation.user(text)
-            names = self.selector.select(self.roster, conversation, names, can_search=can_search).names
-            turns.append({self.roster.entries[name].tool.id for name in names})
+            shown = self.planner.plan(self.roster, conversation, shown, route).shown
+            turns.append({self.roster.entries[name].tool.id for name in shown["names"]})
             conversation.assistant("Shall I go ahead?")
         return turns
 
