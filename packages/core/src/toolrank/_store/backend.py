@@ -59,6 +59,8 @@ class Backend(Protocol):
     def has_tables(self) -> bool:
         """Whether anything is there that a new store would overwrite."""
 
+    def has_table(self, name: str) -> bool: ...
+
     def create(self, statements: Sequence[str]) -> None:
         """Run these in one transaction, unless another process has made the tables meanwhile."""
 

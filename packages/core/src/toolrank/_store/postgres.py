@@ -35,7 +35,7 @@ _DEFAULTS = {
 }
 _LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'toolrank')})"
 # Not to_regclass(), whose cache can miss a table that another replica has just made.
-_ANY_TABLE = "SELECT 1 FROM pg_class WHERE relname = 'toolrank_meta' AND pg_table_is_visible(oid)"
+_TABLE = "SELECT 1 FROM pg_class WHERE relname = ? AND pg_table_is_visible(oid)"
 
 
 class PostgresBackend:
@@ -59,11 +59,14 @@ class PostgresBackend:
             yield _Cursor(connection)
 
     def has_tables(self) -> bool:
-        return bool(self.read(_ANY_TABLE))
+        return self.has_table("toolrank_meta")
+
+    def has_table(self, name: str) -> bool:
+        return bool(self.read(_TABLE, [name]))
 
     def create(self, statements: Sequence[str]) -> None:
         with self.write(exclusive=True) as cursor:
-            if not cursor.execute(_ANY_TABLE).fetchall():
+            if not cursor.execute(_TABLE, ["toolrank_meta"]).fetchall():
                 try:
                     cursor.execute("CREATE EXTENSION IF NOT EXISTS vector")
                     for statement in statements:

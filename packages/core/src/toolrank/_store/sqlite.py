@@ -51,6 +51,9 @@ class SqliteBackend:
         with self._errors():
             return bool(self._path and self._path.exists() and self.read(_ANY_TABLE))
 
+    def has_table(self, name: str) -> bool:
+        return self.has_tables() and bool(self.read("SELECT 1 FROM sqlite_master WHERE name = ?", [name]))
+
     def create(self, statements: Sequence[str]) -> None:
         if self._path:
             with self._errors():
