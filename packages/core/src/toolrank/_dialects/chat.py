@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from toolrank._dialects.messages import Json, as_dict, json_text, with_text, without
 from toolrank._dialects.offer import Offer
-from toolrank._dialects.request import Written, void_replies
+from toolrank._dialects.request import Written
 from toolrank._planner.capabilities import Capabilities
 from toolrank._planner.conversation import Conversation
 from toolrank._planner.models import Api, may_bind_thinking
@@ -42,7 +42,7 @@ class ChatDialect:
         messages = [message if offer.is_verbatim else _as_shown(message, plan) for message in self._messages]
         for at, text in plan.inlined_text.items():
             messages[at] = with_text(messages[at], text)
-        for at in void_replies(plan, len(messages)) if self._binds_thinking else ():
+        for at in plan.void_replies(len(messages)) if self._binds_thinking else ():
             messages[at] = without_thinking(messages[at])
         given = self.body["tools"]
         tools = [*(given[index] for index in offer.others), *map(chat_function, plan.own_tools)]

@@ -193,12 +193,3 @@ def qualified_name(call: Json) -> str:
     """The id of the tool meant. A function outside any namespace has its own name for one."""
     name, namespace = str(call.get("name")), call.get("namespace")
     return f"{namespace}/{name}" if namespace and namespace != name else name
-
-
-def void_replies(plan: Plan, message_count: int) -> list[int]:
-    """The indexes of the messages that answer the cues whose reasoning is void."""
-    void, cues = set(plan.shown.get("void", ())), plan.conversation.cues
-    ends = [*(cue.at for cue in cues[1:]), message_count]
-    return [
-        at for cue, end in zip(cues, ends, strict=False) if cue.key in void for at in range(cue.at + 1, end)
-    ]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from toolrank._dialects.messages import Json, as_dict, json_text, with_text, without
 from toolrank._dialects.offer import Offer
-from toolrank._dialects.request import Written, qualified_name, void_replies
+from toolrank._dialects.request import Written, qualified_name
 from toolrank._planner.capabilities import Capabilities
 from toolrank._planner.conversation import Conversation
 from toolrank._planner.models import Api
@@ -177,4 +177,4 @@ def _orphaned_reasoning(items: list[Json], plan: Plan) -> set[int]:
             after.get("type") == "reasoning" or after.get("role") == "user"
         )
 
-    return set(filter(is_orphan, void_replies(plan, len(items))))
+    return set(filter(is_orphan, plan.void_replies(len(items))))

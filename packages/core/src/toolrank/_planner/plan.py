@@ -86,6 +86,13 @@ class Plan:
         """What `merge_shown` has to add to an earlier `shown` to make this one."""
         return cast(Shown, additions(earlier, self.shown))
 
+    def void_replies(self, message_count: int) -> list[int]:
+        """The indexes of the replies whose signed reasoning must be left out, as the tools have changed."""
+        void, cues = set(self.shown.get("void", ())), self.conversation.cues
+        ends = [*(cue.at for cue in cues[1:]), message_count]
+        spans = (range(cue.at + 1, end) for cue, end in zip(cues, ends, strict=False) if cue.key in void)
+        return [at for span in spans for at in span]
+
     def resolve(self, name: str, arguments: Any) -> Resolved:
         """What a call that the model has just made comes to."""
         allow = self.access.allow

@@ -158,6 +158,26 @@ class Planner:
 
         return Access(caller, permits)
 
+    def permits(self, definition: Mapping[str, Any], context: Any = None) -> bool:
+        """Whether a tool may run. `definition` has a `Tool`'s fields."""
+        allow = self.access(context).allow
+        return not allow or allow(Tool(**definition))
+
+    @staticmethod
+    def resume(notes: Iterable[Mapping[str, Shown]], tools: Collection[str]) -> tuple[str, Shown]:
+        """An agent's key and `shown`, from the `{key: plan.shown_since(shown)}` notes kept in a history.
+
+        Agents can share a history. Each takes the latest `shown` of whose tools it has at least half.
+        """
+        kept: dict[str, Shown] = {}
+        for note in notes:
+            kept |= {key: merge_shown(kept.get(key), shown) for key, shown in note.items()}
+        for key, shown in reversed(kept.items()):
+            names = shown.get("names", ())
+            if 2 * sum(name in tools for name in names) >= len(names):
+                return key, shown
+        return next(str(number) for number in range(len(kept) + 1) if str(number) not in kept), Shown()
+
     def prepare(self, tools: Tools, *, wait: bool = True) -> None:
         """Load the model and build the tools' vectors now, or raise `EncoderError`. For start-up."""
         if prepare := getattr(self.retriever, "prepare", None):
