@@ -15,6 +15,7 @@ from typing import Any
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # Or importing LiteLLM downloads a price list.
 
 import litellm
+import pydantic_ai
 from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import AIMessage, convert_to_messages
@@ -22,6 +23,9 @@ from llama_index.core.agent.workflow import AgentOutput, FunctionAgent
 from llama_index.core.base.llms.types import ChatMessage, TextBlock, ToolCallBlock
 from llama_index.core.workflow import Context
 from llama_index.llms.openai import OpenAI
+from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
+from pydantic_ai.models.anthropic import AnthropicModel
+from pydantic_ai.providers.anthropic import AnthropicProvider
 
 from benchmarks.ranking import HELD_OUT
 from benchmarks.workload import workload
@@ -35,6 +39,7 @@ from toolrank_langgraph import ToolrankMiddleware
 from toolrank_litellm import ToolrankCallback
 from toolrank_litellm._callback import _around_async
 from toolrank_llamaindex import ToolRetriever, ToolSearchAgent
+from toolrank_pydantic_ai import Toolrank
 
 CLAUDE, GPT, CHAT = "claude-sonnet-5-5", "gpt-5.4", "gpt-4o"
 
@@ -169,6 +174,44 @@ def _litellm(**options: Any) -> Hook:
     return ready
 
 
+def _for_pydantic_ai(message: Json) -> Any:
+    text = message.get("content")
+    if id := message.get("tool_call_id"):
+        return pydantic_ai.ModelRequest([pydantic_ai.ToolReturnPart("", text, id)])
+    if message["role"] == "user":
+        return pydantic_ai.ModelRequest.user_text_prompt(text)
+    calls = [pydantic_ai.ToolCallPart(name, arguments, id) for id, name, arguments in _calls(message)]
+    return pydantic_ai.ModelResponse(calls or [pydantic_ai.TextPart(text)])
+
+
+def _pydantic_ai(**options: Any) -> Hook:
+    capability = Toolrank(**options)
+    model = AnthropicModel(CLAUDE, provider=AnthropicProvider(api_key="none"))
+    tools = [
+        pydantic_ai.ToolDefinition(
+            name=t.name, description=t.description, parameters_json_schema=t.input_schema
+        )
+        for t in TOOLS
+    ]
+    fixed = {"model": model, "model_request_parameters": ModelRequestParameters(function_tools=tools)}
+
+    async def call(messages: list[Any], state: Json) -> None:
+        run = await capability.for_run(None)
+        await run.prepare_model_request(
+            None, ModelRequestContext(messages=messages, model_settings=None, **fixed)
+        )
+        reply = await run.after_model_request(None, response=pydantic_ai.ModelResponse([]))
+        state[len(messages)] = reply.metadata
+
+    def ready(history: list[Json], state: Json) -> Call:
+        messages = list(map(_for_pydantic_ai, history))
+        for at, message in enumerate(messages):
+            message.metadata = state.get(at)
+        return partial(call, messages, state)
+
+    return ready
+
+
 HOOKS: dict[str, Callable[..., Hook]] = {
     "anthropic": partial(_sdk, "claude", CLAUDE, _for_claude),
     "openai responses": partial(_sdk, "responses", GPT, _for_responses),
@@ -177,4 +220,5 @@ HOOKS: dict[str, Callable[..., Hook]] = {
     "llamaindex retriever": _llamaindex_retriever,
     "llamaindex agent": _llamaindex_agent,
     "litellm": _litellm,
+    "pydantic-ai": _pydantic_ai,
 }

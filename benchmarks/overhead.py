@@ -17,6 +17,7 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from statistics import median
 from typing import Any, NamedTuple
@@ -24,11 +25,13 @@ from typing import Any, NamedTuple
 import anthropic
 import httpx2
 import openai
+import pydantic_ai
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_model_call
 from langchain_anthropic import ChatAnthropic
 from llama_index.core.agent.workflow import FunctionAgent
 from llama_index.llms.openai import OpenAI
+from pydantic_ai.capabilities import AbstractCapability
 
 import toolrank_anthropic
 import toolrank_openai
@@ -37,11 +40,13 @@ from benchmarks.adapters import CHAT, CLAUDE, GPT, HOOKS, REQUESTS, TOOLS, WIRE_
 from benchmarks.common import save
 from benchmarks.workload import empty_ledger
 from scripted_model import ScriptedModel, say
+from support.pydantic_ai_agents import model_for, pydantic_tools
 from toolrank import Retriever
 from toolrank.adapter import Json
 from toolrank_langgraph import ToolrankMiddleware
 from toolrank_litellm import ToolrankCallback
 from toolrank_llamaindex import ToolRetriever, ToolSearchAgent
+from toolrank_pydantic_ai import Toolrank
 
 TIMED_CALLS = 40
 AT_ONCE = 50
@@ -149,6 +154,20 @@ def litellm_sdk(**options: Any) -> Route:
     return Route(ask, replay)
 
 
+def pydantic_ai_agent(**options: Any) -> Route:
+    """On Responses, where the request is small, so that the framework's own time hides little."""
+    sent: dict[str, Any] = {}
+
+    class Repeating(AbstractCapability[Any]):
+        async def prepare_model_request(self, ctx: Any, request_context: Any) -> Any:
+            fields = {key: getattr(request_context, key) for key in ("messages", "model_request_parameters")}
+            return replace(request_context, **sent.setdefault(ctx.prompt, fields))
+
+    make = partial(pydantic_ai.Agent, model_for("responses", GPT), tools=pydantic_tools(print, TOOLS))
+    agent, bare = make(capabilities=[Toolrank(**options), Repeating()]), make(capabilities=[Repeating()])
+    return Route(agent.run, lambda text: partial(bare.run, text))
+
+
 SDKS = {
     "anthropic": partial(sdk, anthropic.AsyncAnthropic, toolrank_anthropic.with_tool_search, claude),
     "openai responses": partial(sdk, openai.AsyncOpenAI, toolrank_openai.with_tool_search, responses),
@@ -159,6 +178,7 @@ FRAMEWORKS = {
     "llamaindex retriever": partial(llamaindex, searching=False),
     "llamaindex agent": partial(llamaindex, searching=True),
     "litellm": litellm_sdk,
+    "pydantic-ai": pydantic_ai_agent,
 }
 
 
