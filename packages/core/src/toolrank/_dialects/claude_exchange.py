@@ -21,9 +21,9 @@ from toolrank._dialects.rounds import (
     add_usage,
     without_searching,
 )
-from toolrank._ledger.access import SafeLedger
 from toolrank._planner.own_tools import SEARCH_TOOL
 from toolrank._planner.planner import Planner
+from toolrank._safe_ledger import SafeLedger
 from toolrank._steps import Emit, Steps, blocking
 
 _FRAME = ("message_start", "message_delta", "message_stop")

@@ -4,8 +4,8 @@ import hashlib
 from dataclasses import dataclass
 
 from toolrank._dialects.messages import Json
-from toolrank._ledger.access import SafeLedger
 from toolrank._memo import Memo
+from toolrank._safe_ledger import SafeLedger
 
 MAX_THREADS = 128
 

@@ -7,16 +7,17 @@ from typing import Any, NamedTuple, Protocol
 
 from toolrank._dialects.messages import Json, without
 from toolrank._dialects.offer import Offer, read_offer
-from toolrank._ledger.access import SafeLedger, key_of
 from toolrank._ledger.memory import Memory, Program, sample_of
 from toolrank._ledger.released import Scope, recall_released
 from toolrank._planner.calls import Resolved
 from toolrank._planner.capabilities import Capabilities, Way, pick_way
 from toolrank._planner.conversation import Conversation, Cue
+from toolrank._planner.held import as_held
 from toolrank._planner.models import Api
 from toolrank._planner.plan import Access, Plan
 from toolrank._planner.planner import SHORT_LIST, Planner
 from toolrank._planner.shown import Shown, merge_shown
+from toolrank._safe_ledger import SafeLedger, key_of
 
 _TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls")
 # Version 0.1 listed these models' preload, not knowing that they take additions.
@@ -144,8 +145,7 @@ class PlannedRequest:
         if shown != self._kept or not self._memory.is_unique:
             self._memory.keep(shown, reply)
         if held_under:
-            held = shown["names"] if self.plan.loading in ("native", "dispatch") else []
-            self._memory.keep_under(held_under, shown | {"held": held, "placed": {}, "void": []})
+            self._memory.keep_under(held_under, as_held(self.plan))
 
     def _recall(self, access: Access, way: Way, can: Capabilities) -> Shown:
         planner, dialect, offer = self._planner, self._dialect, self.offer

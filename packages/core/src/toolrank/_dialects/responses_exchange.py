@@ -31,12 +31,12 @@ from toolrank._dialects.rounds import (
     add_usage,
     without_searching,
 )
-from toolrank._ledger.access import SafeLedger, key_of
 from toolrank._memo import Memo
 from toolrank._planner.calls import Resolved
 from toolrank._planner.conversation import Conversation
 from toolrank._planner.own_tools import CALL_TOOL, SEARCH_TOOL
 from toolrank._planner.planner import Planner
+from toolrank._safe_ledger import SafeLedger, key_of
 from toolrank._steps import Steps, blocking
 from toolrank._tool import canonical_json
 

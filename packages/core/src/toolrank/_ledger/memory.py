@@ -19,11 +19,11 @@ from typing import NamedTuple, TypedDict, cast
 
 import orjson
 
-from toolrank._ledger.access import SafeLedger, key_of
 from toolrank._memo import Memo
 from toolrank._planner.conversation import Conversation, Cue
 from toolrank._planner.search import MAX_RESULTS
 from toolrank._planner.shown import Shown, merge_shown
+from toolrank._safe_ledger import SafeLedger, key_of
 from toolrank._tool import canonical_json
 
 _LOOK_BACK = 12

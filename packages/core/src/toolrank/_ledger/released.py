@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, get_args
 
 import orjson
 
-from toolrank._ledger.access import SafeLedger
 from toolrank._planner.conversation import Conversation
 from toolrank._planner.options import Loading
 from toolrank._planner.shown import Shown
+from toolrank._safe_ledger import SafeLedger
 from toolrank._tool import canonical_json
 
 _LOOK_BACK = 6

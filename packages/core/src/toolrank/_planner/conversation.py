@@ -21,7 +21,7 @@ _FILLER = frozenset(
 )
 # Starts a text part that toolrank put in a user's message, and that must not be read as their words.
 ASIDE = "[toolrank] "
-_FAILURE = re.compile(r"\W*(error|exception|traceback|fail(ed|ure))\b|\s*\w+(Error|Exception)\b", re.I)
+_FAILURE = re.compile(r"\W*((an )?error|exception|traceback|fail(ed|ure))\b|\s*\w+(Error|Exception)\b", re.I)
 
 
 class Call(NamedTuple):

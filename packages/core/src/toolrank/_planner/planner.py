@@ -12,8 +12,8 @@ from toolrank._errors import ToolrankWarning
 from toolrank._hits import Hits
 from toolrank._log import log_once
 from toolrank._memo import Memo
-from toolrank._planner import mentions
-from toolrank._planner.calls import Resolved, called_entry, resolve_call
+from toolrank._planner import held, mentions
+from toolrank._planner.calls import Resolved, called_entry, forbidden, resolve_call
 from toolrank._planner.capabilities import Capabilities, Way, pick_way
 from toolrank._planner.conversation import Conversation
 from toolrank._planner.layout import lay_out, with_listed
@@ -25,6 +25,7 @@ from toolrank._planner.ranker import rank, shared_retriever
 from toolrank._planner.roster import Allow, Roster
 from toolrank._planner.search import SEARCH_RESULTS, Found, read_search
 from toolrank._planner.shown import Shown, merge_shown
+from toolrank._safe_ledger import SafeLedger
 from toolrank._searcher import Searcher
 from toolrank._tool import Tool
 
@@ -178,6 +179,21 @@ class Planner:
                 return key, shown
         return next(str(number) for number in range(len(kept) + 1) if str(number) not in kept), Shown()
 
+    def refusals(self, tools: Tools, access: Access) -> dict[str, str]:
+        """The answer to a call, by id, for each tool that the access filter refuses."""
+        if not (allow := access.allow):
+            return {}
+        entries = (tools if isinstance(tools, Roster) else Roster.of(tools, None)).entries.values()
+        return {entry.tool.id: forbidden(entry, {}).refusal for entry in entries if not allow(entry.tool)}
+
+    def keep(self, plan: Plan, id: str, agent: str = "") -> None:
+        """Note in the ledger what an agent was shown, in a history that the provider holds under this id."""
+        held.keep(SafeLedger(self.options.get("retriever")), plan, id, agent)
+
+    def recall(self, id: str, access: Access, agent: str = "") -> tuple[Conversation, Shown]:
+        """What `keep` noted: the conversation to tell the new messages to, and its `shown`."""
+        return held.recall(SafeLedger(self.options.get("retriever")), access.caller, id, agent)
+
     def prepare(self, tools: Tools, *, wait: bool = True) -> None:
         """Load the model and build the tools' vectors now, or raise `EncoderError`. For start-up."""
         if prepare := getattr(self.retriever, "prepare", None):
@@ -231,8 +247,8 @@ class Planner:
                 ranked = preload.choose(conversation)
             named = mentions.named_by_prompt(conversation.instructions, roster, allow) if opening else []
             named += mentions.named_by_cue(cue, roster, allow) if cue else []
-            held = set(plan.shown.get("names", ()))
-            new = [name for name in (*listed, *ranked.names, *named) if name not in held]
+            before = set(plan.shown.get("names", ()))
+            new = [name for name in (*listed, *ranked.names, *named) if name not in before]
             named += mentions.named_by_tools(new, roster, allow)
         names = list(dict.fromkeys([*listed, *searched, *called, *ranked.names, *named]))
         if opening and not (names or route.searches):
