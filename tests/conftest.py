@@ -13,6 +13,9 @@ pytest_plugins = ["support.models"]
 # A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# The OpenAI Agents SDK uploads traces unless told not to. Examples and docs inherit this.
+os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "1"
+
 # LiteLLM fetches each of these from the network unless told to use its own copy.
 for name in (
     "MODEL_COST_MAP",
