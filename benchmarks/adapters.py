@@ -4,6 +4,7 @@ A hook is an adapter's entry point, given the framework's real objects and a mod
 all of its time is toolrank's, and none of it is offset by a smaller request.
 """
 
+import asyncio
 import json
 import os
 import time
@@ -14,6 +15,7 @@ from typing import Any
 
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # Or importing LiteLLM downloads a price list.
 
+import agents
 import litellm
 import pydantic_ai
 from langchain.agents.middleware import ModelRequest, ModelResponse
@@ -23,6 +25,7 @@ from llama_index.core.agent.workflow import AgentOutput, FunctionAgent
 from llama_index.core.base.llms.types import ChatMessage, TextBlock, ToolCallBlock
 from llama_index.core.workflow import Context
 from llama_index.llms.openai import OpenAI
+from openai.types.responses import ResponseOutputMessage
 from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
@@ -31,6 +34,7 @@ from benchmarks.ranking import HELD_OUT
 from benchmarks.workload import workload
 from support import langchain_agents
 from support.llamaindex import framework_tools
+from support.openai_agents import function_tools
 from support.tool_loops import wire_tool
 from toolrank.adapter import Json, drive
 from toolrank.adapter.wire import open_exchange
@@ -39,6 +43,9 @@ from toolrank_langgraph import ToolrankMiddleware
 from toolrank_litellm import ToolrankCallback
 from toolrank_litellm._callback import _around_async
 from toolrank_llamaindex import ToolRetriever, ToolSearchAgent
+from toolrank_openai_agents import with_tool_search
+from toolrank_openai_agents._model import SelectingModel
+from toolrank_openai_agents._step import Step
 from toolrank_pydantic_ai import Toolrank
 
 CLAUDE, GPT, CHAT = "claude-sonnet-5-5", "gpt-5.4", "gpt-4o"
@@ -174,6 +181,33 @@ def _litellm(**options: Any) -> Hook:
     return ready
 
 
+class _InstantModel(agents.OpenAIResponsesModel):
+    async def get_response(self, **_: Any) -> agents.ModelResponse:
+        said = ResponseOutputMessage.construct(type="message", role="assistant", content=[])
+        return agents.ModelResponse([said], agents.Usage(), uuid.uuid4().hex)
+
+
+def _openai_agents(**options: Any) -> Hook:
+    tools, settings = function_tools(TOOLS, None), agents.ModelSettings()
+    searching, context = (
+        with_tool_search(agents.Agent("Assistant"), **options),
+        agents.RunContextWrapper(None),
+    )
+    fixed = {"system_instructions": None, "model_settings": settings, "handoffs": []}
+
+    async def call(items: list[Json], notes: Json) -> None:
+        step = Step(searching._planner, searching.name, tools, context)
+        model = SelectingModel(_InstantModel(GPT, None), settings, None)
+        reply = await model.get_response(input=items, tools=await asyncio.to_thread(step.runnable), **fixed)
+        notes[len(items)] = getattr(reply.output[0], "provider_data", None)
+
+    def ready(history: list[Json], notes: Json) -> Call:
+        items = [{**_for_responses(one), "provider_data": notes.get(at)} for at, one in enumerate(history)]
+        return partial(call, items, notes)
+
+    return ready
+
+
 def _for_pydantic_ai(message: Json) -> Any:
     text = message.get("content")
     if id := message.get("tool_call_id"):
@@ -220,5 +254,6 @@ HOOKS: dict[str, Callable[..., Hook]] = {
     "llamaindex retriever": _llamaindex_retriever,
     "llamaindex agent": _llamaindex_agent,
     "litellm": _litellm,
+    "openai-agents": _openai_agents,
     "pydantic-ai": _pydantic_ai,
 }

@@ -22,6 +22,7 @@ from functools import partial
 from statistics import median
 from typing import Any, NamedTuple
 
+import agents
 import anthropic
 import httpx2
 import openai
@@ -35,11 +36,13 @@ from pydantic_ai.capabilities import AbstractCapability
 
 import toolrank_anthropic
 import toolrank_openai
+import toolrank_openai_agents
 from benchmarks import adapters
 from benchmarks.adapters import CHAT, CLAUDE, GPT, HOOKS, REQUESTS, TOOLS, WIRE_TOOLS, Call, cpu_ms, user
 from benchmarks.common import save
 from benchmarks.workload import empty_ledger
 from scripted_model import ScriptedModel, say
+from support.openai_agents import function_tools
 from support.pydantic_ai_agents import model_for, pydantic_tools
 from toolrank import Retriever
 from toolrank.adapter import Json
@@ -154,6 +157,24 @@ def litellm_sdk(**options: Any) -> Route:
     return Route(ask, replay)
 
 
+def openai_agents(**options: Any) -> Route:
+    """The baseline's runner holds all 500 tools too, and its model swaps in what toolrank sent."""
+    sent: dict[str, Json] = {}
+
+    class Repeating(agents.OpenAIResponsesModel):
+        async def get_response(self, **request: Any) -> Any:
+            selected = {key: request[key] for key in ("input", "tools")}
+            return await super().get_response(
+                **request | sent.setdefault(request["input"][0]["content"], selected)
+            )
+
+    bare = agents.Agent(
+        "Assistant", model=Repeating(GPT, openai.AsyncOpenAI()), tools=function_tools(TOOLS, None)
+    )
+    agent = toolrank_openai_agents.with_tool_search(bare, **options)
+    return Route(partial(agents.Runner.run, agent), lambda text: partial(agents.Runner.run, bare, text))
+
+
 def pydantic_ai_agent(**options: Any) -> Route:
     """On Responses, where the request is small, so that the framework's own time hides little."""
     sent: dict[str, Any] = {}
@@ -178,6 +199,7 @@ FRAMEWORKS = {
     "llamaindex retriever": partial(llamaindex, searching=False),
     "llamaindex agent": partial(llamaindex, searching=True),
     "litellm": litellm_sdk,
+    "openai-agents": openai_agents,
     "pydantic-ai": pydantic_ai_agent,
 }
 

@@ -48,6 +48,11 @@ def with_tool_search(agent, **options):
     return toolrank_openai_agents.with_tool_search(agent, retriever=KEYWORDS, **options)
 
 
+@pytest.fixture(scope="module", autouse=True)
+async def _one_event_loop():
+    """The SDK shares one HTTP client, which stays on the first loop that it meets."""
+
+
 @pytest.fixture
 def ran():
     return []

@@ -30,7 +30,7 @@ class _Searching(Agent[Any]):
 
     async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
         step = Step(self._planner, self.name, await super().get_all_tools(run_context), run_context)
-        return await asyncio.to_thread(step.runnable)
+        return await asyncio.to_thread(step.runnable) if step.tools or self.handoffs else []
 
     def __setattr__(self, name: str, value: Any) -> None:
         def past_searches(context: RunContextWrapper[Any], results: list[Any]) -> Any:

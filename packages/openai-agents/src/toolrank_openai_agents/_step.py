@@ -47,7 +47,7 @@ class Step:
             if isinstance(tool, FunctionTool) and (refusal := refusals.get(_id(tool))):
                 tools[at] = changed(tool, on_invoke_tool=Answer(self, refusal=refusal), **_UNCHECKED)
         own = [FunctionTool(as_, "", {}, Answer(self, name), False) for name, as_ in self.own_names.items()]
-        return [*tools, *own] if self.functions else tools
+        return [*tools, *own]
 
     def answer(self, name: str, arguments: str) -> str:
         if not hasattr(self, "plan"):  # The run was resumed.
