@@ -1,14 +1,12 @@
 """OpenAI's Chat Completions API."""
 
-import re
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from . import _openai, _schemas
+from . import _gemini, _openai
 from ._options import Options
 from ._request import (
     OUTPUT_TOKENS,
-    Definition,
     Json,
     Refusal,
     Request,
@@ -64,7 +62,7 @@ class Chat:
 
 def _read_tools(request: Request) -> None:
     body, tools = request.body, request.tools
-    define = _define_for_gemini if "gemini" in request.real_model else _openai.define
+    define = _gemini.define if "gemini" in request.real_model else _openai.define
     require(body.get("tools") != [], "Invalid 'tools': empty array.", "empty_array")
     too_long = f"Invalid 'tools': array too long. Expected at most {MAX_TOOLS}, but got {len(tools)}."
     require(len(tools) <= MAX_TOOLS, too_long, "array_above_max_length")
@@ -97,15 +95,6 @@ def _read_message(request: Request, message: Json) -> None:
         _openai.require_legal_name(function["name"])
         require(isinstance(function.get("arguments", ""), str), "Invalid 'arguments': expected a string.")
         request.note_call(call["id"], function["name"], function.get("arguments"))
-
-
-def _define_for_gemini(function: Json) -> Definition:
-    name, schema = function["name"], function.get("parameters") or {}
-    legal = re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_.:-]{0,127}", name)
-    require(legal, f"Invalid function name {name!r}. Must start with a letter or an underscore.")
-    for fault in _schemas.gemini_faults(schema):
-        raise Refusal(f"function_declarations[{name}].parameters: {fault}.")
-    return Definition(name, function.get("description") or "", schema, function)
 
 
 def _choice(index: int, parts: list[Part], reply: Reply) -> Json:

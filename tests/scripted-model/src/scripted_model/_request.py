@@ -1,4 +1,4 @@
-"""A request as it arrived, and what it means in terms that all three APIs share."""
+"""A request as it arrived, and what it means in terms that all the APIs share."""
 
 import json
 import uuid
@@ -10,7 +10,7 @@ from typing import Any, Literal
 from ._options import Options
 
 Json = dict[str, Any]
-Api = Literal["claude", "responses", "chat"]
+Api = Literal["claude", "responses", "chat", "gemini"]
 
 OUTPUT_TOKENS = 10
 
@@ -91,7 +91,8 @@ class Request:
         told = [
             message
             for message in since_compaction(self.messages)
-            if message.get("role") != "assistant" and not message.get("type", "").endswith("_call")
+            if message.get("role") not in ("assistant", "model")
+            and not message.get("type", "").endswith("_call")
         ]
         return "\n".join(strings([self.system, told]))
 

@@ -11,6 +11,7 @@ from typing import Protocol, Self
 from . import _transport
 from ._chat import Chat
 from ._claude import Claude
+from ._gemini import Gemini
 from ._options import Options
 from ._request import Api, Json, Refusal, Request, require
 from ._responses import Responses
@@ -55,6 +56,7 @@ class ScriptedModel:
             "claude": Claude(memory),
             "responses": Responses(memory),
             "chat": Chat(),
+            "gemini": Gemini(memory),
         }
 
     @property
@@ -70,6 +72,11 @@ class ScriptedModel:
             "OPENAI_BASE_URL": self.openai_url,
             "OPENAI_API_BASE": self.openai_url,  # LlamaIndex reads only this one.
             "OPENAI_API_KEY": "scripted",
+            "GOOGLE_GEMINI_BASE_URL": self.url,
+            "GEMINI_API_BASE": f"{self.url}/v1beta",  # LiteLLM's
+            "GOOGLE_API_KEY": "scripted",
+            # Vertex AI would look for default credentials.
+            "GOOGLE_GENAI_USE_ENTERPRISE": "false",
         }
 
     def check(self) -> None:

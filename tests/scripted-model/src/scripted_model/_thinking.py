@@ -17,7 +17,7 @@ class Signatures:
 
     def new_block(self, request: Request, written: list[Json]) -> Json:
         """`written` is what comes before it in its own reply."""
-        signature = new_id("sig_")
+        signature = new_id("sig0")  # Valid base64, as the real ones are: some clients decode it.
         history = _flatten([*request.messages, {"role": "assistant", "content": written}])
         self._contexts[signature] = {
             "prefix": _prefix(request, history),

@@ -15,6 +15,7 @@ _ROUTES: dict[str, Api] = {
     r"/publishers/anthropic/models/(?P<model>.+):(rawPredict|streamRawPredict)$": "claude",
     r"/responses$": "responses",
     r"/chat/completions$": "chat",
+    r"/models/(?P<model>.+):(generateContent|streamGenerateContent)$": "gemini",
 }
 
 
@@ -25,7 +26,7 @@ def parse(target: str, headers: dict[str, str], body: Json) -> Request | None:
             if path.endswith("/count-tokens"):
                 body = json.loads(base64.b64decode(body["input"]["invokeModel"]["body"]))
             model = body.get("model") or match.groupdict().get("model", "")
-            stream = bool(body.get("stream")) or path.endswith("-stream")
+            stream = bool(body.get("stream")) or path.endswith(("-stream", ":streamGenerateContent"))
             return Request(api, target, headers, body, model, stream, bool(re.search("count.tokens", path)))
     return None
 
@@ -42,7 +43,7 @@ def frame(request: Request, event: Json) -> bytes:
     data = json.dumps(event)
     if is_bedrock(request):
         return _aws_frame(json.dumps({"bytes": base64.b64encode(data.encode()).decode()}).encode())
-    name = "" if request.api == "chat" else f"event: {event.get('type', 'error')}\n"
+    name = "" if request.api in ("chat", "gemini") else f"event: {event.get('type', 'error')}\n"
     return f"{name}data: {data}\n\n".encode()
 
 
