@@ -56,7 +56,9 @@ Hook = Callable[[list[Json], Json], Call]
 
 _WORKLOAD = workload(HELD_OUT, 500)
 TOOLS, REQUESTS = tuple(_WORKLOAD.tools.values()), _WORKLOAD.requests
-WIRE_TOOLS = {api: [wire_tool(api, tool) for tool in TOOLS] for api in ("claude", "responses", "chat")}
+WIRE_TOOLS = {
+    api: [wire_tool(api, tool) for tool in TOOLS] for api in ("claude", "responses", "chat", "gemini")
+}
 
 
 async def cpu_ms(call: Call) -> float:

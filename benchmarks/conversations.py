@@ -26,7 +26,7 @@ from benchmarks.cost import baseline, cost, tool_tokens, whole_list
 from benchmarks.ranking import RememberingEncoder
 from benchmarks.workload import RESULT, collect_garbage_seldom, empty_ledger, route_parser, scripted_model
 from scripted_model import Request, ScriptedModel
-from support.routes import ROUTES, Route
+from support.routes import ROUTES, Route, plainest
 from support.worker import Worker
 from toolrank import Retriever, Selection, Tool
 from toolrank._tool import BYTES_PER_TOKEN
@@ -68,7 +68,7 @@ def converse(
 def plain_talk(model: ScriptedModel, api: str, texts: Sequence[str]) -> Talk:
     """The messages of the whole list's conversation. They are the same with only the tools that it needs."""
     needed = {name for text in texts for name in REQUESTS[text]}
-    return converse(model, ROUTES[api], [tool for tool in TOOLS if tool.name in needed], texts, shadow=True)
+    return converse(model, plainest(api), [tool for tool in TOOLS if tool.name in needed], texts, shadow=True)
 
 
 def compare(talks: Sequence[Talk], plain: Sequence[Talk], whole: bytes) -> Json:

@@ -27,6 +27,9 @@ import anthropic
 import httpx2
 import openai
 import pydantic_ai
+from google.adk.apps import App
+from google.adk.plugins import BasePlugin
+from google.adk.runners import InMemoryRunner
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_model_call
 from langchain_anthropic import ChatAnthropic
@@ -42,10 +45,12 @@ from benchmarks.adapters import CHAT, CLAUDE, GPT, HOOKS, REQUESTS, TOOLS, WIRE_
 from benchmarks.common import save
 from benchmarks.workload import empty_ledger
 from scripted_model import ScriptedModel, say
+from support import adk
 from support.openai_agents import function_tools
 from support.pydantic_ai_agents import model_for, pydantic_tools
 from toolrank import Retriever
 from toolrank.adapter import Json
+from toolrank_adk import ToolrankPlugin
 from toolrank_langgraph import ToolrankMiddleware
 from toolrank_litellm import ToolrankCallback
 from toolrank_llamaindex import ToolRetriever, ToolSearchAgent
@@ -189,6 +194,29 @@ def pydantic_ai_agent(**options: Any) -> Route:
     return Route(agent.run, lambda text: partial(bare.run, text))
 
 
+def google_adk(**options: Any) -> Route:
+    sent: dict[str, tuple[Any, Any]] = {}
+
+    class Noting(BasePlugin):
+        """After toolrank's plugin it notes the request, and in the baseline it repeats it."""
+
+        async def before_model_callback(self, *, callback_context: Any, llm_request: Any) -> None:
+            ours = llm_request.contents, llm_request.config.tools
+            text = callback_context.user_content.parts[0].text
+            llm_request.contents, llm_request.config.tools = sent.setdefault(text, ours)
+
+    def ask(runner: Any, text: str) -> Awaitable[Any]:
+        return adk.asend(runner, text, session=text)
+
+    root = adk.agent(adk.adk_tools(TOOLS))
+    ours, bare = (
+        InMemoryRunner(app=App(name="app", root_agent=root, plugins=[*plugins, Noting("noting")]))
+        for plugins in ([ToolrankPlugin(**options)], [])
+    )
+    ours.auto_create_session = bare.auto_create_session = True
+    return Route(partial(ask, ours), lambda text: partial(ask, bare, text))
+
+
 SDKS = {
     "anthropic": partial(sdk, anthropic.AsyncAnthropic, toolrank_anthropic.with_tool_search, claude),
     "openai responses": partial(sdk, openai.AsyncOpenAI, toolrank_openai.with_tool_search, responses),
@@ -201,6 +229,7 @@ FRAMEWORKS = {
     "litellm": litellm_sdk,
     "openai-agents": openai_agents,
     "pydantic-ai": pydantic_ai_agent,
+    "adk": google_adk,
 }
 
 
@@ -267,7 +296,7 @@ async def measure() -> Json:
         selections.clear()
         results[name] = result = await added(route, search, take(TIMED_CALLS))
         assert [bool(one.query) and not one.degraded for one in selections] == [True] * TIMED_CALLS
-        if name in FRAMEWORKS:
+        if name in FRAMEWORKS and name in HOOKS:
             hook, texts = HOOKS[name](**options), take(AT_ONCE)
             bursts = ([hook([user(text)], {}) for text in take(AT_ONCE)] for _ in range(BURSTS + 1))
             _, *own = [await longest_stall_ms(burst) / result["search_ms"] for burst in bursts]

@@ -29,7 +29,7 @@ from benchmarks.workload import (
     workload,
 )
 from scripted_model import Request, ScriptedModel
-from support.routes import ROUTES, Route
+from support.routes import ROUTES, Route, plainest
 from support.worker import Worker
 from toolrank import Retriever, Tool
 from toolrank.adapter import Roster
@@ -91,7 +91,7 @@ def whole_list_costs(model: ScriptedModel, api: str, data: Workload, texts: Sequ
     whole, costs = whole_list(api, list(data.tools.values())), []
     for text in texts:
         needed = {name: data.tools[name] for name in data.requests[text]}
-        runner = Runner(model, ROUTES[api], needed, shadow=True)
+        runner = Runner(model, plainest(api), needed, shadow=True)
         costs.append(baseline(runner.play(text, list(needed)).requests, whole))
     return costs
 

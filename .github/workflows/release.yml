@@ -42,7 +42,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        package: [core, anthropic, langgraph, litellm, llamaindex, openai, openai-agents, pydantic-ai, server]
+        package: [core, adk, anthropic, langgraph, litellm, llamaindex, openai, openai-agents, pydantic-ai, server]
     # One environment each, so that each job's token can publish only its own project.
     environment: pypi-${{ matrix.package }}
     permissions:

@@ -18,6 +18,7 @@ def wire_tool(api, tool):
         "claude": {**named, "input_schema": tool.input_schema},
         "responses": {"type": "function", **function, "strict": False},
         "chat": {"type": "function", "function": function},
+        "gemini": {**named, "parametersJsonSchema": tool.input_schema},
     }[api]
 
 

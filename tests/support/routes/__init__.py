@@ -102,6 +102,8 @@ ROUTES = {
     "langgraph on claude": Route("langgraph:Agent", "claude", "claude-opus-5-5", THINKING),
     "langgraph on responses": Route("langgraph:Agent", "responses", "gpt-5.4", REASONING),
     "langgraph on chat": Route("langgraph:Agent", "chat", "gpt-4.1"),
+    "adk on gemini": Route("adk:Agent", "gemini", "gemini-3-flash-preview"),
+    "adk on chat": Route("adk:Agent", "chat", "openai/gpt-4.1", stream=True),
     "llamaindex": Route("llamaindex:Agent", "chat", "gpt-4.1", stream=True),
     "openai-agents on responses": Route("openai_agents:Run", "responses", "gpt-5.4", REASONING),
     "openai-agents stored": Route("openai_agents:Run", "responses", "gpt-5.4", REASONING, stored=True),
@@ -113,3 +115,8 @@ ROUTES = {
     "litellm on responses": Route("litellm:Sdk", "responses", "gpt-5.4", REASONING),
     "litellm on chat": Route("litellm:Sdk", "chat", "gpt-4.1"),
 }
+
+
+def plainest(api):
+    """The first route on an API, by which a benchmark makes its baseline."""
+    return next(route for route in ROUTES.values() if route.api == api)
