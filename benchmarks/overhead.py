@@ -71,16 +71,17 @@ class Route(NamedTuple):
 
 def sdk(client: Any, wrap: Any, create: Callable[..., Awaitable[Any]], **options: Any) -> Route:
     """The baseline passes all 500 tools too, and `extra_body` swaps in what toolrank sent."""
-    sent: list[bytes] = []
+    sent: list[httpx2.Request] = []
 
     async def note(request: httpx2.Request) -> None:
-        sent[:] = [request.content]
+        sent[:] = [request]
+
+    def replay(text: str) -> Call:
+        betas = {name: value for name, value in sent[0].headers.items() if name == "anthropic-beta"}
+        return partial(create, bare, text, extra_body=json.loads(sent[0].content), extra_headers=betas)
 
     bare = client(http_client=httpx2.AsyncClient(event_hooks={"request": [note]}))
-    return Route(
-        partial(create, wrap(bare, **options)),
-        lambda text: partial(create, bare, text, extra_body=json.loads(sent[0])),
-    )
+    return Route(partial(create, wrap(bare, **options)), replay)
 
 
 def claude(client: Any, text: str, **extra: Any) -> Any:
