@@ -25,6 +25,8 @@ for name in (
     "POLICY_TEMPLATES",
 ):
     os.environ[f"LITELLM_LOCAL_{name}"] = "True"
+# A developer's own settings must not send LangChain's traces anywhere. This name is read first.
+os.environ["LANGSMITH_TRACING_V2"] = "false"
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -27,7 +27,7 @@ def test_a_refused_tool_is_not_sent_found_suggested_or_run(model, build, ran):
     result = agent.invoke(ask(REFUND), THREAD, context=User(("create_refund",)))
     assert not ran
     assert "create_refund" not in json.dumps(model.requests[1].body) + repr(result["messages"][:3])
-    _, misspelt, refused = model.requests[-1].results
+    misspelt, refused = (model.requests[at].results[-1] for at in (2, 3))
     assert "create_refund" not in misspelt.text.replace("create_refunds", "")
     assert "not permitted" in refused.text
 

@@ -1,58 +1,16 @@
 """The shared conversation rules, on every route that the middleware and a hand-built graph can take."""
 
 import asyncio
-import uuid
 
-from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware
-from langchain_core.messages import HumanMessage
+import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
-from langgraph.prebuilt import tools_condition
+from langgraph.managed import RemainingSteps
+from langgraph.prebuilt import create_react_agent, tools_condition
 
-from support.conversation_suite import ConversationSuite, unchanged
-from support.langchain_agents import THINKING, chat, claude, langchain_tools, responses
-from toolrank_langgraph import ToolrankMiddleware, ToolrankState, ToolSelector
-
-
-def forced(messages):
-    return messages[-1].additional_kwargs.get("force")
-
-
-class Force(AgentMiddleware):
-    def wrap_model_call(self, request, handler):
-        return handler(request.override(tool_choice=forced(request.messages)))
-
-    async def awrap_model_call(self, request, handler):
-        return await self.wrap_model_call(request, handler)
-
-
-class MiddlewareSuite(ConversationSuite):
-    option = None
-    """What is passed as `loading`."""
-
-    def build(self, tools, **options):
-        middleware = [Force(), ToolrankMiddleware(loading=self.option, **options)]
-        return create_agent(self.chat_model(), tools, middleware=middleware, checkpointer=InMemorySaver())
-
-    def run(self, graph, update, config):
-        graph.invoke(update, config)
-
-    def agent(self, model, tools, run, **options):
-        graph = self.build(langchain_tools(run, tools), **options)
-
-        def new_conversation():
-            config = {"configurable": {"thread_id": str(uuid.uuid4())}}
-
-            def send(*texts, force=None):
-                content = [{"type": "text", "text": text} for text in texts] if texts[1:] else texts[0]
-                message = HumanMessage(content, id=str(uuid.uuid4()), additional_kwargs={"force": force})
-                with unchanged(message):
-                    self.run(graph, {"messages": [message]}, config)
-
-            return send
-
-        return new_conversation
+from support.langchain_agents import THINKING, chat, claude, responses
+from support.langchain_suite import MiddlewareSuite, forced
+from toolrank_langgraph import ToolrankState, ToolSelector
 
 
 class Streamed:
@@ -143,3 +101,20 @@ class TestGraphChat(GraphSuite):
 class TestGraphClaudeNative(GraphSuite):
     loading = "native"
     chat_model = staticmethod(claude)
+
+
+class TestReactAgent(MiddlewareSuite):
+    pytestmark = pytest.mark.filterwarnings("ignore:create_react_agent has been moved")
+
+    def build(self, tools, **options):
+        class State(ToolrankState):
+            remaining_steps: RemainingSteps
+
+        selector, chat_model = ToolSelector(tools, **options), chat()
+        return create_react_agent(
+            lambda state, runtime: selector.bind(chat_model, state, tool_choice=forced(state["messages"])),
+            selector.tool_node(),
+            pre_model_hook=selector.select,
+            state_schema=State,
+            checkpointer=InMemorySaver(),
+        )

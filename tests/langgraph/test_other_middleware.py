@@ -11,6 +11,7 @@ from langchain.agents.middleware import (
     ProviderToolSearchMiddleware,
     SummarizationMiddleware,
     TodoListMiddleware,
+    ToolCallLimitMiddleware,
     wrap_model_call,
 )
 from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
@@ -19,7 +20,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from scripted_model import fail, say, search, use
-from support.conversation_suite import PARCEL, PARCEL_CALL, REFUND, offered
+from support.conversation_suite import EMAIL, PARCEL, PARCEL_CALL, REFUND, offered
 from support.langchain_agents import (
     THINKING,
     THREAD,
@@ -126,3 +127,11 @@ def test_tools_outlive_a_summary_of_their_search(model, tools, make, loading):
     result = agent.invoke(ask("yes"), THREAD)
     assert not any(isinstance(message, ToolMessage) for message in result["messages"])
     assert {"create_refund", "track_parcel"} <= set(offered(model.requests[-1]))
+
+
+@pytest.mark.parametrize(("tool_name", "runs"), [(None, 0), ("track_parcel", 1), ("search_tools", 2)])
+def test_a_call_limit_counts_searches_and_real_names(model, build, ran, tool_name, runs):
+    model.script(search(PARCEL), use(*PARCEL_CALL), use(*PARCEL_CALL), search(EMAIL), say("Done."))
+    build(before=[ToolCallLimitMiddleware(tool_name=tool_name, run_limit=1)]).invoke(ask(REFUND), THREAD)
+    assert ran == [PARCEL_CALL] * runs
+    assert ("send_email" in offered(model.requests[-1])) == (tool_name == "track_parcel")

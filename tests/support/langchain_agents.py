@@ -70,3 +70,12 @@ def langchain_tools(run=lambda name, arguments: "ok", tools=None, **fields):
         )
 
     return [convert(tool) for tool in (catalogue() if tools is None else tools)]
+
+
+def deep_agent(model, tools, toolrank_middleware, **settings):
+    """Registering again replaces the earlier middleware, so no test sees another's."""
+    from deepagents import HarnessProfile, create_deep_agent, register_harness_profile
+
+    for provider in ("anthropic", "openai"):
+        register_harness_profile(provider, HarnessProfile(extra_middleware=[toolrank_middleware]))
+    return create_deep_agent(model, tools, **settings)

@@ -104,6 +104,8 @@ ROUTES = {
     "langgraph on chat": Route("langgraph:Agent", "chat", "gpt-4.1"),
     "adk on gemini": Route("adk:Agent", "gemini", "gemini-3-flash-preview"),
     "adk on chat": Route("adk:Agent", "chat", "openai/gpt-4.1", stream=True),
+    "deepagents on claude": Route("deepagents:Agent", "claude", "claude-opus-5-5", THINKING),
+    "deepagents on chat": Route("deepagents:Agent", "chat", "gpt-4.1"),
     "llamaindex": Route("llamaindex:Agent", "chat", "gpt-4.1", stream=True),
     "openai-agents on responses": Route("openai_agents:Run", "responses", "gpt-5.4", REASONING),
     "openai-agents stored": Route("openai_agents:Run", "responses", "gpt-5.4", REASONING, stored=True),

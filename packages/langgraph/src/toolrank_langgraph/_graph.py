@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, NotRequired, Unpack
 
+from langchain.agents.middleware import ModelRequest
 from langchain_core.language_models import LanguageModelInput
 from langchain_core.messages import BaseMessage, convert_to_messages
 from langchain_core.runnables import Runnable, RunnableLambda
@@ -34,10 +35,8 @@ class ToolSelector:
     ) -> None:
         self._planner, given = Planner(**options), list(tools)
         self._needs_context = bool(options.get("allow")) or callable(options.get("caller"))
-        self._runnable = [
-            *ToolNode([one for one in given if not isinstance(one, dict)]).tools_by_name.values()
-        ]
-        self._tools = [*self._runnable, *(tool for tool in given if isinstance(tool, dict))]
+        self._runnable = ToolNode([tool for tool in given if not isinstance(tool, dict)]).tools_by_name
+        self._tools = [*self._runnable.values(), *(tool for tool in given if isinstance(tool, dict))]
 
     def select(self, state: Any, runtime: Runtime[Any]) -> dict[str, Shown]:
         """The node to run before each model call. An async graph runs it in a thread."""
@@ -58,9 +57,7 @@ class ToolSelector:
         choice = settings.pop("tool_choice", None)
 
         def steps(prompt: LanguageModelInput) -> Steps[BaseMessage]:
-            call = yield from blocking(
-                self._call, prompt, shown, context, tool_choice=choice, settings=settings
-            )
+            call = self._call(prompt, shown, context, tool_choice=choice, model_settings=settings)
             sent = yield from blocking(call.present, model)
             forcing = {"tool_choice": sent["tool_choice"]} if choice else {}
             reply = yield model.bind_tools(sent["tools"], **settings, **forcing), sent["messages"]
@@ -77,7 +74,7 @@ class ToolSelector:
     def tool_node(self, **settings: Any) -> ToolNode:
         """A `ToolNode` that answers searches, applies the access filter, and suggests near matches."""
         return ToolNode(
-            self._runnable,
+            list(self._runnable.values()),
             wrap_tool_call=lambda request, run: drive(call_tool(self._planner, request), run),
             awrap_tool_call=lambda request, run: adrive(call_tool(self._planner, request), run),
             **settings,
@@ -85,4 +82,5 @@ class ToolSelector:
 
     def _call(self, prompt: LanguageModelInput, shown: Shown, context: Any, **fields: Any) -> ModelCall:
         messages = convert_to_messages([prompt] if isinstance(prompt, str) else prompt)
-        return ModelCall(self._planner, self._tools, messages, shown, context, **fields)
+        fields |= {"model": None, "tools": self._tools, "messages": messages}
+        return ModelCall(self._planner, ModelRequest(**fields), shown, context)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
 from toolrank.adapter import Json
@@ -25,15 +26,15 @@ class History:
     With `loads_natively`, a search's result can itself load deferred tools.
     """
 
-    def __init__(self, system: Any, messages: Sequence[BaseMessage], *, loads_natively: bool) -> None:
-        self.messages, self.conversation = messages, Conversation()
+    def __init__(self, request: ModelRequest[Any], *, loads_natively: bool) -> None:
+        self.messages, self.conversation = request.messages, Conversation()
         self.answers: dict[int, Json] = {}
-        self.conversation.system(system)
+        self.conversation.system(request.system_message and request.system_message.content)
         answers, awaits_server = dict[str, Json](), False
-        for at, message in enumerate(messages):
+        for at, message in enumerate(self.messages):
             if isinstance(message, SystemMessage):
                 self.conversation.system(message.content)
-                self._read_tool_changes(_blocks(message))
+                self._read_tool_changes(_blocks(message.content))
             elif isinstance(message, HumanMessage):
                 self.conversation.user(message.content, at)
             elif isinstance(message, AIMessage):
@@ -51,13 +52,11 @@ class History:
         if opening := [at for at, one in enumerate(self.messages) if isinstance(one, HumanMessage)]:
             self.conversation.cues[0].at = min(self.conversation.cues[0].at, opening[0])
         kept = {name for answer in self.answers.values() for name in answer["names"]}
-        return merge_shown(
-            shown, {"preloaded": [name for name in shown.get("found", ()) if name not in kept]}
-        )
+        return merge_shown(shown, {"preloaded": [one for one in shown.get("found", ()) if one not in kept]})
 
     def _read_reply(self, reply: AIMessage) -> bool:
         """Returns whether the provider has a tool of its own yet to run, so that only results may follow."""
-        blocks = [*_blocks(reply), *(reply.additional_kwargs.get("thinking_blocks") or ())]
+        blocks = [*_blocks(reply.content), *(reply.additional_kwargs.get("thinking_blocks") or ())]
         self.conversation.assistant(reply.content, signature=next(filter(None, map(_signature, blocks)), ""))
         for call in reply.tool_calls:
             self.conversation.call(call["id"] or "", call["name"], call["args"])
@@ -65,10 +64,9 @@ class History:
             if block.get("type") == "compaction" and (block.get("content") or block.get("encrypted_content")):
                 self.conversation.forget()
                 self._read_tool_changes(block.get("tool_changes") or ())
-        started = {
-            one.get("id") for one in blocks if one.get("type") in ("server_tool_use", "server_tool_call")
-        }
-        return bool(started - {one.get("tool_use_id") or one.get("tool_call_id") for one in blocks})
+        started = (one for one in blocks if one.get("type") in ("server_tool_use", "server_tool_call"))
+        finished = {one.get("tool_use_id") or one.get("tool_call_id") for one in blocks}
+        return any(one.get("id") not in finished for one in started)
 
     def _read_tool_changes(self, blocks: Sequence[Json]) -> None:
         for block in blocks:
@@ -77,16 +75,12 @@ class History:
                 (withdrawn.add if block["type"] == "tool_removal" else withdrawn.discard)(name)
 
 
-def _blocks(message: BaseMessage) -> list[Json]:
-    parts = message.content if isinstance(message.content, list) else ()
-    return [
-        one["value"] if one.get("type") == "non_standard" else one for one in parts if isinstance(one, dict)
-    ]
+def _blocks(content: object) -> list[Json]:
+    blocks = (part for part in content if isinstance(part, dict)) if isinstance(content, list) else ()
+    return [block["value"] if block.get("type") == "non_standard" else block for block in blocks]
 
 
-def _signature(block: Json) -> str | None:
+def _signature(block: Json) -> str:
     """That of a thinking block, in Claude's spelling, Bedrock's or LangChain's standard one."""
-    if block.get("type") not in ("thinking", "redacted_thinking", "reasoning_content", "reasoning"):
-        return None
-    fields: Json = block.get("reasoning_content") or block.get("extras") or block
-    return fields.get("signature") or fields.get("data")
+    fields = block.get("reasoning_content") or block.get("extras") or block
+    return fields.get("signature", "") if isinstance(fields, dict) else ""

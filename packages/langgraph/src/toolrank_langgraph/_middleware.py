@@ -6,7 +6,6 @@ from typing import Annotated, Any, NotRequired, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import ExtendedModelResponse, PrivateStateAttr
-from langchain.agents.structured_output import ToolStrategy
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
@@ -44,24 +43,15 @@ class ToolrankMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def _call_model(self, request: ModelRequest[Any]) -> Steps[ExtendedModelResponse[Any]]:
         stored = read_field(request.state, "loaded_tools") or Shown()
-        call, presented = yield from blocking(self._present, request, stored)
+        call = ModelCall(self._planner, request, stored, read_field(request.runtime, "context"))
+        sent = yield from blocking(call.present, request.model, observed=True)
+        presented = _Presented(**{one.name: getattr(request, one.name) for one in fields(request)} | sent)
+        vars(presented).update(_call=call, _sent=sent)
         response = yield presented
         replies = yield from blocking(lambda: [call.restore(reply) for reply in response.result])
         update = call.plan.shown_since(stored)
         command: Command[Any] | None = Command(update={"loaded_tools": update}) if update else None
         return ExtendedModelResponse(ModelResponse(replies, response.structured_response), command)
-
-    def _present(self, request: ModelRequest[Any], stored: Shown) -> tuple[ModelCall, ModelRequest[Any]]:
-        output, context = request.response_format, getattr(request.runtime, "context", None)
-        call = ModelCall(self._planner, request.tools, request.messages, stored, context, request.tool_choice)
-        call.system = request.system_message and request.system_message.content
-        call.reserved = len(getattr(output, "schema_specs", [output])) if output else 0
-        is_native_output = output and not isinstance(output, ToolStrategy)
-        call.settings = request.model_settings | ({"response_format": output} if is_native_output else {})
-        sent = call.present(request.model, observed=True)
-        presented = _Presented(**{one.name: getattr(request, one.name) for one in fields(request)} | sent)
-        vars(presented).update(_call=call, _sent=sent)
-        return call, presented
 
 
 class _Presented(ModelRequest[Any]):
@@ -87,8 +77,6 @@ def _carry_edits(old: Sequence[Any], edited: Sequence[Any], new: Sequence[Any]) 
     def name(tool: Any) -> str:
         return str(tool.get("name", tool) if isinstance(tool, dict) else tool.name)
 
-    known = {*map(name, old)}
-    removed = known - {*map(name, edited)}
-    return [one for one in new if name(one) not in removed] + [
-        one for one in edited if name(one) not in known
-    ]
+    known, kept = {*map(name, old)}, {*map(name, edited)}
+    added = [tool for tool in edited if name(tool) not in known]
+    return [tool for tool in new if name(tool) in kept or name(tool) not in known] + added

@@ -26,12 +26,15 @@ def render_tools(plan: Plan, api: str, functions: Sequence[BaseTool]) -> list[Ba
     if marks := [mark for tool in functions if tool.extras and (mark := tool.extras.get("cache_control"))]:
         # The mark meant "cache the tools", and the tool that bore it may be hidden.
         listed[-1] = _edited(listed[-1], extras={**(listed[-1].extras or {}), "cache_control": marks[-1]})
-    deferred = plan.deferred if api == "claude" else ()
-    return [*listed, *(_deferred(entry, given[entry.tool.name].extras or {}) for entry in deferred)]
+    # Dicts, because LangChain would convert hundreds of tools on the event loop at every call.
+    for entry in plan.deferred if api == "claude" else ():
+        extras = {k: v for k, v in (given[entry.tool.name].extras or {}).items() if k in _CLAUDE_EXTRAS}
+        listed.append({**entry.definition, "defer_loading": True, **extras})
+    return listed
 
 
 def render_messages(plan: Plan, api: str, history: History) -> list[BaseMessage]:
-    messages = [_as_shown(plan, one) if isinstance(one, AIMessage) else one for one in history.messages]
+    messages: list[Any] = [_as_shown(plan, one) for one in history.messages]
     replies = [*(at for at, one in enumerate(messages) if isinstance(one, AIMessage)), len(messages)]
     # Messages are added just before the model's next turn, since none may part a call from its result.
     before: dict[int, list[BaseMessage]] = defaultdict(list)
@@ -52,26 +55,22 @@ def render_messages(plan: Plan, api: str, history: History) -> list[BaseMessage]
             # Only a search's result can load a tool, so the reply before gets one more call.
             last, id = replies[turn - 1], f"toolu_toolrank_{at}"
             search = ToolCall(id=id, name=SEARCH_TOOL, args={"query": " ".join(names)})
-            messages[last] = _edited(reply := messages[last], tool_calls=[*vars(reply)["tool_calls"], search])
+            messages[last] = _edited(messages[last], tool_calls=[*messages[last].tool_calls, search])
             before[last + 1].insert(0, ToolMessage(_references(names), tool_call_id=id))
-    return [one for at, message in enumerate(messages) for one in (*before[at], message)] + before[
-        len(messages)
-    ]
+    written = [one for at, message in enumerate(messages) for one in (*before[at], message)]
+    return written + before[len(messages)]
 
 
 def map_calls(message: AIMessage, convert: Callable[[ToolCall], tuple[str, Json]]) -> AIMessage:
     """The message with each call's name and arguments converted, in its content blocks too."""
-    changed: dict[str | None, ToolCall] = {}
-    for call in message.tool_calls:
-        name, arguments = convert(call)
-        if (name, arguments) != (call["name"], call["args"]):
-            changed[call["id"]] = {**call, "name": name, "args": arguments}
+    converted = ((call, *convert(call)) for call in message.tool_calls)
+    calls: list[ToolCall] = [{**call, "name": name, "args": args} for call, name, args in converted]
+    changed = {new["id"]: new for new, old in zip(calls, message.tool_calls, strict=True) if new != old}
     if not changed:
         return message
     content = message.content
     if isinstance(content, list):
         content = [_map_block(block, changed) if isinstance(block, dict) else block for block in content]
-    calls = [changed.get(call["id"], call) for call in message.tool_calls]
     return message.model_copy(update={"tool_calls": calls, "content": content})
 
 
@@ -87,19 +86,18 @@ def _map_block(block: Json, calls: dict[str | None, ToolCall]) -> Json:
     return {**kept, "name": call["name"], **arguments.get(block["type"], {})}
 
 
-def _as_shown(plan: Plan, reply: AIMessage) -> AIMessage:
+def _as_shown(plan: Plan, message: BaseMessage) -> BaseMessage:
     def convert(call: ToolCall) -> tuple[str, Json]:
-        is_search = call["id"] in notes_of(reply).get("answers", ())
+        is_search = call["id"] in notes_of(message).get("answers", ())
         return (call["name"], call["args"]) if is_search else plan.as_shown(call["name"], call["args"])
 
-    return map_calls(reply, convert)
+    return map_calls(message, convert) if isinstance(message, AIMessage) else message
 
 
 def _additions(entries: Sequence[Entry], api: str) -> list[Any]:
     if api == "claude":
-        return [
-            {"type": "tool_addition", "tool": {"type": "tool_reference", "name": one.name}} for one in entries
-        ]
+        references = ({"type": "tool_reference", "name": entry.name} for entry in entries)
+        return [{"type": "tool_addition", "tool": reference} for reference in references]
     fields = ({"name": one.name, "description": one.description, "parameters": one.schema} for one in entries)
     tools = [{"type": "function", **one, "strict": False} for one in fields]
     return [{"type": "additional_tools", "role": "developer", "tools": tools}]
@@ -126,12 +124,6 @@ def _listed(entry: Entry, given: BaseTool) -> Any:
     extras = {k: v for k, v in (given.extras or {}).items() if k not in ("cache_control", "defer_loading")}
     tool = _declared(entry.definition) if entry.altered else given
     return tool if extras == (tool.extras or {}) else _edited(tool, extras=extras)
-
-
-def _deferred(entry: Entry, extras: Json) -> Json:
-    """A dict, because LangChain would convert hundreds of tools on the event loop at every call."""
-    kept = {key: extras[key] for key in _CLAUDE_EXTRAS if key in extras} if extras else {}
-    return {**entry.definition, "defer_loading": True, **kept}
 
 
 def _edited(original: BaseMessage | BaseTool, **fields: Any) -> Any:

@@ -1,53 +1,71 @@
 """What a chat model can do. No provider's package is imported."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+from langchain.agents.middleware import ModelRequest
+from langchain.agents.structured_output import ToolStrategy
 from langchain_core.runnables import RunnableBinding, RunnableWithFallbacks
 from langchain_core.runnables.configurable import DynamicRunnable
 
+from toolrank.adapter import Json
 from toolrank.extend import Capabilities
 
-Api = Literal["claude", "responses", "chat", "other"]
+Route = tuple[Literal["claude", "responses", "chat", "other"], Capabilities]
 
 
-def route_of(model: Any, settings: Mapping[str, Any], is_old: bool) -> tuple[Api, Capabilities]:
-    """A model's API and capabilities, given a call's settings, in a thread that may have begun on 0.1."""
+def route_of(model: Any, request: ModelRequest[Any], others: Sequence[Any], is_old: bool) -> Route:
+    """A model's API and capabilities. `others` are not functions, and an old thread began on version 0.1."""
+    provided, output = [tool for tool in others if isinstance(tool, dict)], request.response_format
+    if any(str(tool.get("type")).startswith("tool_search") for tool in provided):
+        return "other", Capabilities(frozen=True, searches=False, dispatches=False)
+    settings = {**request.model_settings, "tools": provided}
+    settings |= {"response_format": output} if output and not isinstance(output, ToolStrategy) else {}
+    apis, each = zip(*(_route(*one, is_old) for one in _chat_models(model, settings)), strict=True)
+    # All the models of a fallback chain get the same request.
+    agree = len({*apis}) == len({(one.defers, is_old and one.adds_in_messages) for one in each}) == 1
+    return apis[0] if agree else "other", replace(
+        each[0] if agree else Capabilities(),
+        adds_in_messages=agree and all(one.adds_in_messages for one in each),
+        frozen=model is None or any(one.frozen for one in each),
+        strict=any(one.strict for one in each),
+        other_tools=len(others) + (len(getattr(output, "schema_specs", [output])) if output else 0),
+    )
+
+
+def _chat_models(model: Any, settings: Json) -> Iterator[tuple[Any, Json]]:
     if isinstance(model, RunnableBinding):
-        return route_of(model.bound, {**model.kwargs, **settings}, is_old)
-    if isinstance(model, DynamicRunnable):
+        yield from _chat_models(model.bound, {**model.kwargs, **settings})
+    elif isinstance(model, DynamicRunnable):
         # Its `bind_tools` ignores the run's configuration.
-        return route_of(model.prepare()[0] if model.config else model.default, settings, is_old)
-    if isinstance(model, RunnableWithFallbacks):
-        apis, each = zip(*(route_of(one, settings, is_old) for one in model.runnables), strict=True)
-        can = replace(each[0], frozen=any(one.frozen for one in each), strict=any(one.strict for one in each))
-        if len({*apis}) == len({(one.defers, is_old and one.adds_in_messages) for one in each}) == 1:
-            return apis[0], replace(can, adds_in_messages=all(one.adds_in_messages for one in each))
-        return "other", Capabilities(frozen=can.frozen, strict=can.strict)
-    if _is_a(model, "_ConfigurableModel"):
-        return route_of(model._model(), settings, is_old)
-    return _route_of_chat_model(model, settings, is_old)
+        yield from _chat_models(model.prepare()[0] if model.config else model.default, settings)
+    elif isinstance(model, RunnableWithFallbacks):
+        yield from (found for one in model.runnables for found in _chat_models(one, settings))
+    else:
+        yield model._model() if _is_a(model, "_ConfigurableModel") else model, settings
 
 
-def _route_of_chat_model(model: Any, given: Mapping[str, Any], is_old: bool) -> tuple[Api, Capabilities]:
+def _route(model: Any, given: Json, is_old: bool) -> Route:
     fields = getattr(model, "__dict__", {})
-    settings = {**(fields.get("model_kwargs") or {}), **given}
-    api: Api = "claude" if _is_a(model, "ChatAnthropic") else "other"
-    if _is_a(model, "BaseChatOpenAI"):
-        api = "responses" if model._use_responses_api(settings) else "chat"
-    settings = {**fields, **settings}
+    given = {**(fields.get("model_kwargs") or {}), **given}
+    settings = {**fields, **given}
     settings |= settings.get("extra_body") or settings.get("additional_model_request_fields") or {}
     names = (given.get("model"), *map(settings.get, ("base_model_id", "model_name", "model", "model_id")))
     name = next((name for name in names if isinstance(name, str)), "")
-    can = Capabilities.of(api, name, settings)
-    # Version 0.1 listed these models' preload, and their thinking is bound to that list.
-    was_listed = is_old and ("sonnet" in name or "haiku" in name)
-    if api == "claude" and (was_listed or not (model.profile or {}).get("mid_conversation_system_messages")):
-        can = replace(can, adds_in_messages=False)
-    is_strict = settings.get("strict") or (api == "chat" and settings.get("response_format"))
-    # LangChain's Gemini models drop `additionalProperties`, and with it all of `call_tool`'s arguments.
-    return api, replace(can, strict=bool(is_strict) or (api == "other" and can.vendor == "gemini"))
+    is_strict = bool(settings.get("strict"))
+    if _is_a(model, "ChatAnthropic"):
+        can = Capabilities.of("claude", name, settings, strict=is_strict)
+        # Version 0.1 listed these models' preload, and their thinking is bound to that list.
+        was_listed = is_old and ("sonnet" in name or "haiku" in name)
+        adds = (model.profile or {}).get("mid_conversation_system_messages") and not was_listed
+        return "claude", can if adds else replace(can, adds_in_messages=False)
+    if not _is_a(model, "BaseChatOpenAI"):
+        # LangChain's Gemini models drop `additionalProperties`, and with it all of `call_tool`'s arguments.
+        return "other", Capabilities.of("other", name, settings, strict=is_strict or "gemini" in name)
+    if model._use_responses_api(given):
+        return "responses", Capabilities.of("responses", name, settings, strict=is_strict)
+    return "chat", Capabilities.of("chat", name, settings, strict=is_strict or "response_format" in given)
 
 
 def _is_a(model: object, class_name: str) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 from langchain.agents.middleware.tool_search import SearchHit
@@ -35,18 +36,12 @@ class ToolboxTool(BaseTool):
 
 def as_langchain_tools(toolbox: Toolbox) -> list[BaseTool]:
     """The tools that a toolbox holds now, under unique names that every provider accepts."""
-    return [
-        ToolboxTool.model_construct(
-            name=name,
-            description=entry.tool.description,
-            args_schema=dict(entry.schema),
-            metadata=dict(entry.tool.metadata),
-            handle_tool_error=True,
-            toolbox=toolbox,
-            tool=entry.tool,
-        )
-        for name, entry in Roster.of(toolbox.tools, None).entries.items()
-    ]
+    make = partial(ToolboxTool.model_construct, toolbox=toolbox, handle_tool_error=True)
+    tools: list[BaseTool] = []
+    for name, entry in Roster.of(toolbox.tools, None).entries.items():
+        fields: Json = {"args_schema": dict(entry.schema), "metadata": dict(entry.tool.metadata)}
+        tools.append(make(name=name, description=entry.tool.description, tool=entry.tool, **fields))
+    return tools
 
 
 class ToolSearchRetriever:
@@ -66,11 +61,9 @@ class ToolSearchRetriever:
 
 def is_function(tool: object) -> bool:
     """Provider tools are dicts, or tools that carry a definition of the provider's own."""
-    return (
-        isinstance(tool, BaseTool)
-        and "provider_tool_definition" not in (tool.extras or ())
-        and (tool.metadata or {}).get("type") != "custom_tool"
-    )
+    if not isinstance(tool, BaseTool) or "provider_tool_definition" in (tool.extras or ()):
+        return False
+    return (tool.metadata or {}).get("type") != "custom_tool"
 
 
 def _identity(tool: BaseTool) -> Hashable:
@@ -97,10 +90,9 @@ def _convert(tool: BaseTool) -> Tool | None:
     if isinstance(tool, ToolboxTool):
         return replace(tool.tool, name=tool.name, description=tool.description, metadata=metadata)
     try:
-        schema = tool.args_schema
-        if not isinstance(schema, dict):
-            # This leaves out injected arguments.
-            schema = convert_to_openai_function(tool)["parameters"]
+        # Conversion leaves out injected arguments.
+        given = tool.args_schema
+        schema = given if isinstance(given, dict) else convert_to_openai_function(tool)["parameters"]
         return Tool(tool.name, tool.description, schema, metadata=metadata)
     except Exception as error:
         warnings.warn(f"Tool {tool.name!r} is set aside: {error}", ToolrankWarning, stacklevel=2)
@@ -110,12 +102,10 @@ def _convert(tool: BaseTool) -> Tool | None:
 def _output(result: ToolResult) -> tuple[str | list[Json], Any]:
     if result.is_error:
         raise ToolException(result.text)
-    if all(block.get("type") != "image" for block in result.content):
-        return result.text, result.structured_content
-    return [_content_block(block) for block in result.content], result.structured_content
-
-
-def _content_block(block: Json) -> Json:
-    if block.get("type") == "image":
-        return {"type": "image", "base64": block["data"], "mime_type": block["mimeType"]}
-    return {"type": "text", "text": ToolResult((block,)).text}
+    blocks = [
+        {"type": "image", "base64": block["data"], "mime_type": block["mimeType"]}
+        if block.get("type") == "image"
+        else {"type": "text", "text": ToolResult((block,)).text}
+        for block in result.content
+    ]
+    return blocks if any(one["type"] == "image" for one in blocks) else result.text, result.structured_content

@@ -43,15 +43,19 @@ class Repair:
         return self._to_shown.apply(arguments) if self._to_shown else arguments
 
 
-def repair(schema: Mapping[str, Any], vendor: Vendor) -> Repair:
-    """The schema itself if the vendor accepts it, else a corrected copy. `UsageError` if there is none."""
+def repair(schema: Mapping[str, Any], vendor: Vendor, *, as_released: bool = False) -> Repair:
+    """The schema itself if the vendor accepts it, else a corrected copy. `UsageError` if there is none.
+
+    `as_released` leaves out the corrections for OpenAI that version 0.1 did not make.
+    """
     root, problems = _copy(schema)
     require_object(root)
     for node in walk(root):
         problems += conform(node)
     problems += make_plain(root)
     if vendor in ("openai", "any"):
-        problems += _suit_openai(root)
+        problems += _give_arrays_items(root)
+        problems += () if as_released else _suit_openai(root)
     to_own = to_shown = None
     if aliases := aliases_for(root, vendor):
         to_shown = Renaming(root, aliases)
@@ -78,14 +82,18 @@ def _copy(schema: Mapping[str, Any]) -> tuple[Schema, list[str]]:
         raise UsageError(problem) from error
 
 
+def _give_arrays_items(root: Schema) -> Iterator[str]:
+    for node in walk(root):
+        if "items" not in node and "array" in listed(node.get("type")):
+            node["items"] = {}
+            yield "OpenAI refuses an array without 'items'"
+
+
 def _suit_openai(root: Schema) -> Iterator[str]:
     if "properties" not in root:
         root["properties"] = {}
         yield "OpenAI refuses a schema without 'properties' at its root"
     for node in walk(root):
-        if "items" not in node and "array" in listed(node.get("type")):
-            node["items"] = {}
-            yield "OpenAI refuses an array without 'items'"
         if "pattern" in node and not _compiles(pattern := node["pattern"]):
             add_note(node, f"Must match {node.pop('pattern')}")
             yield f"OpenAI cannot compile the pattern {pattern!r}"

@@ -14,20 +14,23 @@ _NAME = re.compile(
     final_(result|answer|output)(_.+)? | json_tool_call | set_model_response | attempt_completion
     | finish_task | exit_loop | transfer_(back_)?to_.+ | handoff(_to_.+)? | delegate_(to|task|work)(_.+)?
     | ask_question_to_coworker | task | (write|read)_todos | todo_?write | update_plan | load_capability
+    | (start|check|update|cancel)_async_task | list_async_tasks | compact_conversation
     """,
     re.VERBOSE | re.IGNORECASE,
 )
 # Output tools and hand-offs can be given any name.
 _DESCRIPTION = re.compile(r"The final response which ends this conversation|^Handoff to the ")
-# An agent that plans or delegates also keeps its notes, and results that are too long, in files.
-_PLANNING = frozenset(("task", "write_todos"))
-_WORKSPACE = frozenset(("ls", "read_file", "write_file", "edit_file", "glob", "grep", "execute"))
+# An agent that plans or delegates also keeps its notes, and results that are too long, in files. Its
+# sub-agents have the file tools alone.
+_WORKSPACE_SIGNS = ({"task"}, {"write_todos"}, {"ls", "read_file", "edit_file"})
+_WORKSPACE = frozenset(("ls", "read_file", "write_file", "edit_file", "delete", "glob", "grep", "execute"))
 
 
 def control_tools(tools: Sequence[Tool]) -> list[Tool]:
     # What comes from an MCP server or an API has a source, and is no framework's own.
     own = [tool for tool in tools if not tool.source]
-    workspace = _WORKSPACE if any(tool.name in _PLANNING for tool in own) else frozenset()
+    names = {tool.name for tool in own}
+    workspace = _WORKSPACE if any(sign <= names for sign in _WORKSPACE_SIGNS) else frozenset()
     return [
         tool
         for tool in own

@@ -86,6 +86,9 @@ class Planner:
         """
         started = time.perf_counter()
         roster = tools if isinstance(tools, Roster) else Roster.of(tools, capabilities.vendor)
+        if capabilities.vendor != "gemini" and any(cue.signature for cue in conversation.cues):
+            # Signed thinking shows that the model is Claude, whatever it is called. Gemini's fixes no list.
+            capabilities = replace(capabilities, frozen=True)
         plan = Plan(
             shown=shown or {},
             roster=roster,

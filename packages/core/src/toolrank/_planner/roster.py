@@ -105,6 +105,22 @@ class Roster:
         """The shown names of those that exist, once each."""
         return list(dict.fromkeys(entry.name for name in wanted if (entry := self.find(name))))
 
+    def shown_choice(self, choice: Any) -> tuple[Any, list[str]]:
+        """A framework's `tool_choice` under shown names, however it nests them, and those names."""
+        required: list[str] = []
+
+        def shown(value: Any) -> Any:
+            if isinstance(value, list):
+                return [shown(item) for item in value]
+            if isinstance(value, dict):
+                return value | {key: shown(value[key]) for key in value if key not in ("type", "mode")}
+            if isinstance(value, str) and (entry := self.find(value)):
+                required.append(entry.name)
+                return entry.name
+            return value
+
+        return shown(choice), required
+
     def matching(self, pattern: str) -> list[str]:
         """The shown names of the tools that a name, an id or a pattern such as `github/*` stands for."""
 
@@ -141,6 +157,11 @@ class Roster:
     def coverage(self, allow: Allow | None = None) -> str:
         """What a search that finds nothing says that there is."""
         return directory.coverage(self._allowed(allow)) if allow else self._coverage
+
+    @cached_property
+    def as_released(self) -> "Roster":
+        """With the schemas that version 0.1 sent to any vendor, to which Claude's thinking may be bound."""
+        return Roster((tool, repair(tool.input_schema, "any", as_released=True)) for tool in self.tools)
 
     @cached_property
     def control(self) -> list[str]:
