@@ -57,6 +57,7 @@ class TestOpenAiThroughLiteLlmStreamed(Suite):
 
 
 class TestClaudeThroughLiteLlm(Suite):
+    can_force = False  # Claude refuses a forced call while it thinks.
     name, settings = "anthropic/claude-opus-5-5", (("thinking", {"type": "adaptive"}),)
 
 
