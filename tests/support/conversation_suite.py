@@ -18,6 +18,7 @@ import pytest
 
 from scripted_model import call, parallel, say, search, use
 from toolrank import EncoderError, Retriever, Tool, ToolrankWarning, load_tools
+from toolrank.adapter.record import Record
 
 REFUND = "Refund the payment that this customer made"
 EMAIL = "Send an email to Dana with the subject Hello"
@@ -97,6 +98,7 @@ class ConversationSuite:
             ("test_the_search_tool_says_what_there_is", cls.can_search),
             ("test_a_search_beside_a_real_call_loses_neither", cls.can_search),
             ("test_a_tool_that_a_result_names_is_loaded", cls.sees_calls),
+            ("test_the_record_has_each_call_once_and_no_text", cls.sees_calls),
             ("test_a_refused_tool_is_neither_shown_nor_run", cls.sees_calls),
             ("test_the_access_filter_holds_on_a_short_list_too", cls.sees_calls),
         ]:
@@ -343,6 +345,24 @@ class ConversationSuite:
         assert all(list(request.visible) == [tool.name for tool in tools] for request in self.model.requests)
         assert all(selection.shadow and selection.tokens_saved > 0 for selection in seen)
         assert [tool.name for selection in seen for tool in selection.hidden] == ["track_parcel"]
+
+    @pytest.mark.parametrize("shadow", [False, True])
+    def test_the_record_has_each_call_once_and_no_text(self, shadow, tmp_path, monkeypatch):
+        monkeypatch.setenv("TOOLRANK_CACHE_DIR", str(tmp_path))
+        wanted = {"create_refund", "track_parcel"}
+        tools = sorted(catalogue(), key=lambda tool: tool.name not in wanted)[:100]
+        calls_both = shadow or self.can_search
+        second = [use(*PARCEL_CALL, query=PARCEL)] if calls_both else []
+        self.model.script(use(*REFUND_CALL), *second, say("Done."))
+        self.open(tools, shadow=shadow, record=True)(REFUND)
+        events = list(Record().export())
+        calls = [
+            (event["tool"], event["reach"], event["outcome"]) for event in events if event["kind"] == "call"
+        ]
+        missed = [("track_parcel", "hidden" if shadow else "searched", "ok")] if calls_both else []
+        assert calls == [("create_refund", "preloaded", "ok"), *missed]
+        assert sum(event["opening"] for event in events) == 1
+        assert not re.search(r"customer made|my parcel|\b[pt]1\b", json.dumps(events))
 
     @pytest.mark.parametrize(
         ("learn", "payment", "lessons"), [(True, "p1", 1), (True, "unknown", 0), (False, "p1", 0)]

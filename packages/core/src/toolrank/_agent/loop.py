@@ -152,7 +152,7 @@ class Agent:
 
     def _remember(self, request: PlannedRequest, reply: Reply) -> None:
         said = [{"role": "user", "content": ""}, *reply.messages]
-        request.remember(self._api.dialect({self._api.history_key: said}).conversation.cues[0])
+        request.remember(self._api.dialect({self._api.history_key: said}).conversation)
 
     def _streamed(self, written: Written) -> Steps[Json]:
         yield Ask({**self._api.streaming, **written.body}, written.betas)

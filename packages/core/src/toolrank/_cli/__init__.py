@@ -22,6 +22,7 @@ BUILT_IN = {
     "sources": "toolrank._cli.sources:sources",
     "call": "toolrank._cli.call:call",
     "check": "toolrank._cli.check:check",
+    "report": "toolrank._cli.report:report",
     "learn": "toolrank._cli.learn:learn",
     "eval": "toolrank._cli.evaluate:evaluate",
     "data": "toolrank._cli.data:data",

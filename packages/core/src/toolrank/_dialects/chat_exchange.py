@@ -186,7 +186,7 @@ class ChatExchange(Exchange):
 
     def _remember(self, messages: list[Json]) -> None:
         for message in messages:
-            self.request.remember(read_messages([{"role": "user"}, {**message, "role": "assistant"}]).cues[0])
+            self.request.remember(read_messages([{"role": "user"}, {**message, "role": "assistant"}]))
 
 
 class _Relay:

@@ -184,7 +184,7 @@ class ClaudeExchange(Exchange):
         in_thread = bool(self._whole.get("thread"))
         said = {"role": "assistant", "content": self._content if in_thread else self._shown}
         turns, answered = split_history([{"role": "user", "content": ""}, said])
-        self.request.remember(ClaudeHistory({"messages": turns}, answered).conversation.cues[0])
+        self.request.remember(ClaudeHistory({"messages": turns}, answered).conversation)
         if not in_thread:
             return
         messages = [*self._whole["messages"], said]

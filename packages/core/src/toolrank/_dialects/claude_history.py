@@ -42,7 +42,12 @@ class ClaudeHistory:
             if block.get("type") == "tool_use":
                 self.conversation.call(block["id"], block["name"], block.get("input"))
             elif block.get("type") == "tool_search_tool_result":
-                self._read_references(block["content"].get("tool_references"))
+                found, id = (
+                    self._read_references(block["content"].get("tool_references")),
+                    block.get("tool_use_id"),
+                )
+                asked = next((use.get("input") for use in blocks if use.get("id") == id), None)
+                self.conversation.hosted_search(id or "", asked, found)
             elif block.get("type") == "compaction" and (
                 block.get("content") or block.get("encrypted_content")
             ):
@@ -66,11 +71,12 @@ class ClaudeHistory:
             self._sealed.add(id(message))
             self.conversation.cues[-1].is_sealed = True
 
-    def _read_references(self, content: Any) -> None:
+    def _read_references(self, content: Any) -> list[str]:
         parts = content if isinstance(content, list) else ()
         names = [part["tool_name"] for part in parts if part.get("type") == "tool_reference"]
         self.referenced |= dict.fromkeys(names)
         self.conversation.found(names, "native")
+        return names
 
     def _read_tool_changes(self, blocks: list[Json]) -> None:
         for block in blocks:

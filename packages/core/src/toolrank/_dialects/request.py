@@ -11,7 +11,7 @@ from toolrank._ledger.memory import Memory, Program, sample_of
 from toolrank._ledger.released import Scope, recall_released
 from toolrank._planner.calls import Resolved
 from toolrank._planner.capabilities import Capabilities, Way, pick_way
-from toolrank._planner.conversation import Conversation, Cue
+from toolrank._planner.conversation import Conversation
 from toolrank._planner.held import as_held
 from toolrank._planner.models import Api
 from toolrank._planner.plan import Access, Plan
@@ -137,13 +137,14 @@ class PlannedRequest:
         if cue := self.plan.conversation.cue:
             self.note({"void": [cue.key]})
 
-    def remember(self, reply: Cue | None, held_under: str = "") -> None:
+    def remember(self, reply: Conversation, held_under: str = "") -> None:
         """Let the next request carry on from this reply, by history or by the provider's id. It blocks."""
         if not (self._memory and self.plan.selection):
             return
+        self._planner.replied(self.plan, reply)
         shown = self.plan.shown
         if shown != self._kept or not self._memory.is_unique:
-            self._memory.keep(shown, reply)
+            self._memory.keep(shown, reply.cues[0])
         if held_under:
             self._memory.keep_under(held_under, as_held(self.plan))
 

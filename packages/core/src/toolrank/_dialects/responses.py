@@ -119,6 +119,7 @@ def conversation_id(body: Json) -> str:
 
 
 def read_items(conversation: Conversation, items: Iterable[Json]) -> Conversation:
+    search: Json = {}
     for at, item in enumerate(items):
         kind, call_id = item.get("type") or "message", item.get("call_id") or ""
         if kind == "message" and item.get("role") in ("system", "developer"):
@@ -131,11 +132,13 @@ def read_items(conversation: Conversation, items: Iterable[Json]) -> Conversatio
             conversation.call(call_id, qualified_name(item), item.get("arguments"))
         elif kind == "tool_search_call":
             conversation.call(call_id, SEARCH_TOOL, item.get("arguments"))
+            search = item
         elif kind.endswith("_output"):
             conversation.result(call_id, item.get("output"), at)
-            conversation.found(
-                _names_in(item.get("tools") or ()) if kind == "tool_search_output" else (), "native"
-            )
+            if kind == "tool_search_output":
+                conversation.found(found := _names_in(item.get("tools") or ()), "native")
+                if item.get("execution") == "server":
+                    conversation.hosted_search(search.get("id") or "", search.get("arguments"), found)
         elif kind.endswith("_call"):
             conversation.assistant(None)
         elif kind == "compaction":

@@ -81,7 +81,7 @@ class ResponsesExchange(Exchange):
 
     def _prepare(self, planner: Planner, route: Route) -> None:
         self._asked, self._ledger = self.body, SafeLedger(planner.options.get("retriever"))
-        self._keeps_tail = planner.shadow or bool(planner.options.get("learn"))
+        self._keeps_tail = planner.follows_calls
         self._rounds = self._shown_answers = 0
         self._response: Json = {}
         self._output: list[Json] = []
@@ -192,7 +192,7 @@ class ResponsesExchange(Exchange):
         last_id, conversation = self._response.get("id") or "", conversation_id(self.body)
         holder = conversation or ("" if self.body.get("store") is False else last_id)
         said = as_sent(self._output) if self._dialect.client_search else self._output
-        self.request.remember(read_items(Conversation(), [{"role": "user"}, *said]).cues[0], holder)
+        self.request.remember(read_items(Conversation(), [{"role": "user"}, *said]), holder)
         if holder and self._keeps_tail:
             _tails.put(holder, read_items(self._dialect.conversation.tail(), self._output).tail())
         if holder and (shown_id != last_id or self._owed):

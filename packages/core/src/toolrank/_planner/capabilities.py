@@ -1,7 +1,7 @@
 """What a route to a model can do, and the way of loading tools that follows from it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from toolrank._legal import Vendor
@@ -41,6 +41,8 @@ class Capabilities:
     """How many tools go with the request besides those that are planned: the provider's own, for one."""
     vendor: Vendor | None = "any"
     """Whose limits on names and schemas apply. With None, schemas stay as they are."""
+    model: str = field(default="", compare=False)
+    """The model's name, for the activity record."""
 
     @classmethod
     def of(
@@ -51,7 +53,7 @@ class Capabilities:
         `settings` are the request's own, such as `thinking`. `known` overrides any field.
         """
         frozen = models.claude_thinks(api, model, settings or {})
-        route = cls(frozen=frozen, vendor=models.vendor_of(api, model))
+        route = cls(frozen=frozen, vendor=models.vendor_of(api, model), model=model)
         if api == "claude":
             route = replace(
                 route,

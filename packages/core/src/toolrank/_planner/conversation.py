@@ -40,6 +40,14 @@ class Result(NamedTuple):
     failed: bool | None
 
 
+class HostedSearch(NamedTuple):
+    """A search that the provider answered itself, and the names that it found."""
+
+    id: str
+    query: str
+    found: tuple[str, ...]
+
+
 @dataclass(slots=True, eq=False)
 class Turn:
     """A user's message, and what the model said and called until the next one."""
@@ -91,6 +99,7 @@ class Conversation:
         """The names of tools that the application has taken back."""
         self.forgotten = 0
         """How many cues, from the start, the model can no longer read."""
+        self.hosted_searches: list[HostedSearch] = []
         self._calls: dict[str, Call] = {}
         self._checksums: Counter[int] = Counter()
 
@@ -135,6 +144,11 @@ class Conversation:
         if self.cues:
             self.cues[-1].loaded |= dict.fromkeys(names, loading)
 
+    def hosted_search(self, id: str, arguments: Any, found: Iterable[str]) -> None:
+        """A search that the provider answered. Each has its own word for the query, or a list of paths."""
+        query = " ".join(filter(None, map(text_of, (parse_arguments(arguments) or {}).values())))
+        self.hosted_searches.append(HostedSearch(id, shorten(query), tuple(found)))
+
     def forget(self) -> None:
         """From here on the model reads a summary in place of all that came before."""
         self.forgotten = len(self.cues)
@@ -155,6 +169,7 @@ class Conversation:
     def tail(self) -> "Conversation":
         """A copy of the last few turns, with long text cut, and with no cues."""
         tail = Conversation()
+        tail.hosted_searches = self.hosted_searches[-10:]
         for turn in self.turns[-3:]:
             calls = turn.calls[-32:]
             tail.turns.append(Turn(shorten(turn.text), [shorten(text) for text in turn.replies[-1:]], calls))

@@ -1,4 +1,4 @@
-"""Telling the application, and the retriever, what the planner saw and did."""
+"""Telling the application, the retriever and the activity record what the planner saw and did."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -10,6 +10,7 @@ from toolrank._planner.learning import Learner
 from toolrank._planner.options import Options
 from toolrank._planner.plan import Plan
 from toolrank._planner.preload import Ranked
+from toolrank._planner.recorder import Recorder
 from toolrank._planner.roster import Roster
 from toolrank._planner.selection import Selection
 from toolrank._searcher import Searcher
@@ -21,6 +22,7 @@ class Observer:
     def __init__(self, options: Options) -> None:
         self._on_select, self._shadow = options.get("on_select"), bool(options.get("shadow"))
         self._learner = Learner() if options.get("learn") else None
+        self.recorder = Recorder(options)
 
     def planned(
         self, plan: Plan, known: set[str] | None, ranked: Ranked, retriever: Searcher, started: float
@@ -36,10 +38,16 @@ class Observer:
         if self._learner:
             self._learner.observe(retriever, roster, plan.conversation, plan.access.caller)
         added = [name for name in names if name not in (known or ())]
-        return self._report("request", roster, ranked, names, added, hidden, started)
+        selection = self._report("request", roster, ranked, names, added, hidden, started, plan)
+        self.recorder.answered(plan, known, retriever)
+        self.recorder.requested(plan, selection, opening=known is None)
+        return selection
 
-    def searched(self, roster: Roster, ranked: Ranked, started: float) -> Selection:
-        return self._report("search", roster, ranked, ranked.names, ranked.names, (), started)
+    def searched(
+        self, roster: Roster, ranked: Ranked, started: float, caller: str, plan: Plan | None
+    ) -> None:
+        selection = self._report("search", roster, ranked, ranked.names, ranked.names, (), started, plan)
+        self.recorder.searched(roster, selection, caller, plan)
 
     def _report(
         self,
@@ -50,7 +58,9 @@ class Observer:
         added: Sequence[str],
         hidden: Iterable[str],
         started: float,
+        plan: Plan | None,
     ) -> Selection:
+        is_hosted = plan is not None and plan.searchable is not None
         tools = tuple(roster.entries[name].tool for name in names)
         selection = Selection(
             kind=kind,
@@ -58,7 +68,7 @@ class Observer:
             tools=tools,
             added=tuple(roster.entries[name].tool for name in added),
             total=len(roster),
-            tokens_saved=roster.tokens - sum(tool.tokens for tool in tools),
+            tokens_saved=0 if is_hosted else roster.tokens - sum(tool.tokens for tool in tools),
             seconds=time.perf_counter() - started,
             weak=ranked.hits is not None and ranked.hits.weak,
             degraded=ranked.hits is not None and ranked.hits.degraded,

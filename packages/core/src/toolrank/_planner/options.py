@@ -34,6 +34,8 @@ class Options(TypedDict, total=False):
     """Called with each selection, possibly from a worker thread."""
     learn: bool
     """Teach the retriever each request that led to a successful call. This keeps request text."""
+    record: bool | Literal["text"] | None
+    """Keep an activity record; with "text", of requests and searches too. By default, `TOOLRANK_RECORD`."""
 
 
 def _is_names(value: Any) -> bool:
@@ -55,6 +57,7 @@ _CHECKS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "shadow": (lambda value: isinstance(value, bool), "True or False"),
     "on_select": (_is_function, "a sync function"),
     "learn": (lambda value: isinstance(value, bool), "True or False"),
+    "record": (lambda value: isinstance(value, bool) or value == "text", "True, False or 'text'"),
 }
 
 

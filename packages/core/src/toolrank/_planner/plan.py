@@ -1,6 +1,6 @@
 """A plan: what one model call is shown, and what its calls mean."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, cast
@@ -49,6 +49,7 @@ class Plan:
     capabilities: Capabilities = field(repr=False)
     access: Access = field(repr=False)
     searchable: frozenset[str] | None = field(default=None, repr=False)
+    on_refusal: Callable[[Resolved, str, str], None] | None = field(default=None, repr=False, compare=False)
 
     @property
     def own_tools(self) -> list[dict[str, Any]]:
@@ -95,6 +96,12 @@ class Plan:
 
     def resolve(self, name: str, arguments: Any) -> Resolved:
         """What a call that the model has just made comes to."""
+        call = self._resolve(name, arguments)
+        if call.kind == "refused" and self.on_refusal:
+            self.on_refusal(call, self.access.caller, self.capabilities.model)
+        return call
+
+    def _resolve(self, name: str, arguments: Any) -> Resolved:
         allow = self.access.allow
         if self.loading:
             return resolve_call(self.roster, name, arguments, allow)

@@ -58,6 +58,11 @@ class Planner:
         retriever = self.options.get("retriever")
         return shared_retriever("hybrid") if retriever is None else retriever
 
+    @property
+    def follows_calls(self) -> bool:
+        """Whether anything is done with the outcomes of calls."""
+        return self.shadow or bool(self.options.get("learn")) or self._observer.recorder.record.is_wanted
+
     def pinning(self, more: Iterable[str]) -> Self:
         """A planner that pins these too."""
         planner = copy.copy(self)
@@ -96,8 +101,11 @@ class Planner:
             capabilities=capabilities,
             access=context if isinstance(context, Access) else self.access(context),
             searchable=None if searchable is None else frozenset(roster.names(searchable)),
+            on_refusal=self._observer.recorder.refused,
         )
         if (way := self._pick_way(plan)) is None:
+            if observed and not roster.is_planned:
+                self._observer.recorder.answered(plan, None, self.retriever)
             return self._whole(plan)
         searched = [name for cue in conversation.cues for name in cue.loaded]
         known = {*plan.shown.get("names", ()), *searched} if "coverage" in plan.shown else None
@@ -115,7 +123,8 @@ class Planner:
     def search(self, plan: Plan, arguments: Any) -> Plan:
         """The plan once a model's search is answered. Its `answer` is the text of the search's result."""
         roster, allow = plan.roster, _choosable(plan)
-        found = self.find(roster, arguments, Access(plan.access.caller, allow), plan.shown.get("coverage"))
+        access = Access(plan.access.caller, allow)
+        found = self.find(roster, arguments, access, plan.shown.get("coverage"), during=plan)
         if plan.searchable is None and not found.note:
             named = mentions.named_by_tools(found.names, roster, allow)
             new = [roster.entries[name] for name in named if name not in plan.shown.get("names", ())]
@@ -131,6 +140,8 @@ class Planner:
         access: Access | None = None,
         coverage: str | None = None,
         ranking: Callable[[str, int], Hits] | None = None,
+        *,
+        during: Plan | None = None,
     ) -> Found:
         """The answer to a search outside any conversation. `ranking(query, k)` replaces the retriever's."""
         started, (caller, allow) = time.perf_counter(), access or self.access()
@@ -139,13 +150,20 @@ class Planner:
         ranking = ranking or partial(rank, self.retriever, roster, allow=allow, caller=caller)
         hits = ranking(query, limit or self.options.get("k") or SEARCH_RESULTS) if query else Hits()
         found = Found.of(query, hits, roster, roster.coverage(allow) if coverage is None else coverage)
-        self._observer.searched(roster, Ranked(found.names, query, hits), started)
+        self._observer.searched(roster, Ranked(found.names, query, hits), started, caller, during)
         return found
 
     def resolve(self, tools: Tools, name: str, arguments: Any, access: Access | None = None) -> Resolved:
         """What a call comes to, where the plan that led to it is no longer at hand."""
         roster = tools if isinstance(tools, Roster) else Roster.of(tools)
-        return resolve_call(roster, name, arguments, (access or self.access()).allow)
+        caller, allow = access or self.access()
+        if (call := resolve_call(roster, name, arguments, allow)).refusal:
+            self._observer.recorder.refused(call, caller, "")
+        return call
+
+    def replied(self, plan: Plan, reply: Conversation) -> None:
+        """Note the calls in a model's reply for the activity record, before their results come back."""
+        self._observer.recorder.replied(plan, reply, self.retriever)
 
     def access(self, context: Any = None) -> Access:
         """The caller and the access filter of one run. Without a context, the filter is given the caller."""
@@ -261,6 +279,8 @@ class Planner:
         if opening:
             more["preloaded"] = [name for name in names if name in listed or name not in searched]
             more["directory"], more["coverage"] = roster.directory(allow), roster.coverage(allow)
+        elif missed := [name for name in called if name not in (*plan.shown.get("names", ()), *searched)]:
+            more["missed"] = missed
         if route.frozen:
             more |= _edition(plan)
         if plan.access.allow and "withheld" not in plan.shown:

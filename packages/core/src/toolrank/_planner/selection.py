@@ -12,9 +12,9 @@ class Selection:
 
     `query` is the text that was ranked, and is empty when the conversation just kept what it had. `tools`
     is everything selected so far, in order, and `added` is what is new among it. `total` counts the tools
-    to choose from, and `tokens_saved` estimates what the others would have cost. `weak` and `degraded` are
-    as in `Hits`. In `shadow` mode nothing was changed, and `hidden` holds the tools that the model has
-    just called and would not have been shown.
+    to choose from, and `tokens_saved` estimates what the others would have cost: nothing, if the
+    application defers them itself. `weak` and `degraded` are as in `Hits`. In `shadow` mode nothing was
+    changed, and `hidden` holds the tools that the model has just called and would not have been shown.
     """
 
     kind: Literal["request", "search"] = "request"

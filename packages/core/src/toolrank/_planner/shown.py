@@ -14,6 +14,8 @@ class Shown(TypedDict, total=False):
     """Those chosen for the opening request."""
     found: list[str]
     """Those that the model's searches found."""
+    missed: list[str]
+    """Those that the model called without having been given them."""
     listed: list[str]
     """Those that stand in the tool list in every way of loading: pinned, control and forced tools."""
     placed: dict[str, list[str]]
