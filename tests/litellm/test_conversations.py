@@ -48,7 +48,8 @@ class TestClaudeWithThinking(Sdk, ClaudeClient):
 
 
 class TestMessagesBridgedToResponses(Sdk, ClaudeClient):
-    extra = (("model", "openai/gpt-5.1"), ("max_tokens", 2000))
+    extra = (("model", "openai/gpt-4.1"), ("max_tokens", 2000))
+    thinks = False
     stream = True
     entry = staticmethod(litellm.anthropic.messages.acreate)
 

@@ -4,7 +4,7 @@ import pytest
 
 from support.litellm_proxy import start_proxy
 from toolrank import EncoderError, RemoteError, RemoteRetriever, UsageError
-from toolrank.adapter import Selector
+from toolrank._ledger.access import SafeLedger
 from toolrank_litellm._environment import read_options
 
 
@@ -46,10 +46,15 @@ def test_a_wrong_setting_is_named(read, name, value):
 @pytest.mark.parametrize("remote", [False, True])
 def test_the_ledger_is_kept_in_the_store(read, tmp_path, dead_url, remote):
     variables = {"STORE": tmp_path / "store", "URL": dead_url if remote else ""}
-    one, other = (Selector(**read(**variables)) for _ in range(2))
-    one.ledger.record(b"key", b"value", 60)
-    assert other.retriever.store.recall([b"key"]) == {b"key": b"value"}
-    assert isinstance(one.retriever, RemoteRetriever) == remote
+    one, other = (read(**variables)["retriever"] for _ in range(2))
+    SafeLedger(one).write({b"key": b"value"}, 60)
+    assert other.store.recall([b"key"]) == {b"key": b"value"}
+    assert isinstance(one, RemoteRetriever) == remote
+
+
+def test_the_encoder_is_the_one_that_the_variable_names(read, tmp_path):
+    with pytest.raises(EncoderError, match="no-such-model"):
+        read(ENCODER=tmp_path / "no-such-model", REQUIRE_READY="true")
 
 
 def test_readiness_needs_the_server_to_answer(read, dead_url):

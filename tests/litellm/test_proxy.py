@@ -1,34 +1,101 @@
 """Two proxy workers that share a ledger, called through the vendors' own SDKs."""
 
 import json
+import time
 
 import anthropic
 import httpx2
 import openai
 import pytest
+import yaml
 
-from scripted_model import fail, say, search, use
-from support.conversation_suite import EMAIL, PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue, offered
+from scripted_model import broken, fail, parallel, say, search, use
+from support.conversation_suite import (
+    EMAIL,
+    PARCEL,
+    PARCEL_CALL,
+    REFUND,
+    REFUND_CALL,
+    catalogue,
+    offered,
+    searches,
+)
 from support.gateway import ChatClient, ClaudeClient, ResponsesClient, definition
-from support.litellm_proxy import MASTER_KEY, start_proxy
+from support.litellm_proxy import CONFIG, MASTER_KEY, start_proxy
 from support.litellm_sdk import nothing_is_refused  # noqa: F401
 from toolrank import Tool
 
 ODD = Tool("observatory.telescopes/aim", "Aim the telescope at a star")
+OPUS = "claude-opus-5-5"
+LOGGER = """
+import json
+from litellm.integrations.custom_logger import CustomLogger
+
+class Bills(CustomLogger):
+    async def async_log_success_event(self, kwargs, response_obj, start_time, end_time):
+        entry = kwargs["standard_logging_object"]
+        key = entry["metadata"]["user_api_key_hash"]
+        line = json.dumps([entry["startTime"], entry["prompt_tokens"], entry["response_cost"], key])
+        with open("bills.jsonl", "a") as file:
+            print(line, file=file)
+
+logger = Bills()
+"""
 
 
 @pytest.fixture(scope="module")
-def workers(model_server, tmp_path_factory):
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("proxy")
+
+
+@pytest.fixture
+def bills(folder):
+    """`bills(count)` waits for the log entries of this test's calls: prompt tokens, cost and key."""
+    started = time.time()
+
+    def read():
+        lines = (folder / "bills.jsonl").read_text().splitlines()
+        return [entry for start, *entry in map(json.loads, lines) if start >= started]
+
+    def wait_for(count):
+        while len(read()) < count and time.time() < started + 30:
+            time.sleep(0.02)
+        # Long enough for an entry too many.
+        time.sleep(0.1)
+        return read()
+
+    return wait_for
+
+
+@pytest.fixture(scope="module")
+def workers(model_server, folder):
     """Separate processes, so that a test can choose the one that answers."""
-    folder = tmp_path_factory.mktemp("proxy")
+    (folder / "bills.jsonl").touch()
+    config = yaml.safe_load(CONFIG.read_text())
+    config["litellm_settings"]["callbacks"].append("bills.logger")
+    config["model_list"] += [
+        {"model_name": "flaky", "litellm_params": {"model": "openai/gpt-4o", "max_retries": 0}},
+        {
+            "model_name": "prod",
+            "litellm_params": {"model": "anthropic/prod"},
+            "model_info": {"base_model": OPUS},
+        },
+    ]
+    config["router_settings"] = {
+        "fallbacks": [{"flaky": ["opus"]}],
+        "num_retries": 0,
+        "disable_cooldowns": True,
+    }
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    (folder / "bills.py").write_text(LOGGER)
     variables = {
         **model_server.environment,
         "TOOLRANK_CACHE_DIR": str(folder),
         "TOOLRANK_PINNED": "delete_file",
     }
     with (
-        start_proxy(folder / "one.log", **variables) as one,
-        start_proxy(folder / "two.log", **variables, TOOLRANK_MODE="keyword") as two,
+        start_proxy(folder / "one.log", folder / "config.yaml", **variables) as one,
+        start_proxy(folder / "two.log", folder / "config.yaml", **variables, TOOLRANK_MODE="keyword") as two,
     ):
         yield one.url(), two.url()
 
@@ -66,7 +133,7 @@ class Session:
     def __init__(self, url, kind, alias, *, stream=False, tools=None, **fields):
         self.url, self.ran, self.headers = url, [], []
         client = kind()
-        client.loading = None if alias == "opus" else "bind"
+        client.thinks = alias == "opus"
         client.replays = fields.pop("replays", True)
 
         def post(body):
@@ -91,26 +158,31 @@ def test_a_thousand_unseen_tools_are_filtered_at_once(workers, model):
     session = Session(workers[0], ChatClient, "gpt", tools=tools)
     session.send(REFUND)
     assert "create_refund" in model.requests[0].visible
-    assert len(set(model.requests[0].visible) - {"delete_file"}) <= 20, "besides the pinned tool"
+    assert len(set(offered(model.requests[0])) - {"delete_file"}) <= 20, "besides the pinned tool"
     assert session.headers[0]["x-toolrank-tools-in"] == "1000"
 
 
 @routes
 @streaming
 def test_a_greeting_then_a_new_topic_on_another_worker(workers, model, kind, alias, stream):
-    model.script(say("Hello."), say("Shall I?"), use(*REFUND_CALL), say("Done."), use(*PARCEL_CALL))
+    model.script(say("Hello."), use(*REFUND_CALL), say("Done."), say("Gladly."), use(*PARCEL_CALL))
     session = Session(workers[0], kind, alias, stream=stream)
     session.send("hi")
-    for session.url, text in [(workers[1], REFUND), (workers[0], "yes, do it"), (workers[1], PARCEL)]:
+    for session.url, text in [(workers[1], REFUND), (workers[0], "thanks"), (workers[1], PARCEL)]:
         session.send(text)
     assert session.ran == [REFUND_CALL, PARCEL_CALL]
     for before, after in zip(model.requests, model.requests[1:], strict=False):
         assert json.dumps(after.tools[: len(before.tools)]) == json.dumps(before.tools)
-        assert after.messages[: len(before.messages)] == before.messages
-    for request, headers in zip(model.requests, session.headers, strict=True):
-        assert "delete_file" in request.visible
+        assert set(offered(before)) <= set(offered(after))
+    # The headers are sent before any search is answered.
+    hidden = [False, *map(searches, model.requests)]
+    first_rounds = [
+        request for request, is_hidden in zip(model.requests, hidden, strict=False) if not is_hidden
+    ]
+    for request, headers in zip(first_rounds, session.headers, strict=True):
+        assert "delete_file" in offered(request)
         assert int(headers["x-toolrank-tools-in"]) == len(catalogue())
-        assert int(headers["x-toolrank-tools-out"]) == len(request.visible) < 60
+        assert int(headers["x-toolrank-tools-out"]) == len(offered(request)) < 60
         assert int(headers["x-toolrank-tokens-saved"]) > 5000
     if alias == "opus":
         assert model.requests[-1].body["thinking"] == {"type": "adaptive"}
@@ -140,15 +212,45 @@ def test_a_call_comes_back_under_the_clients_own_name(workers, model, kind, alia
     assert session.ran == [(ODD.name, {"star": "Vega"})]
 
 
+@pytest.mark.parametrize(
+    ("kind", "alias"),
+    [*ROUTES, (ClaudeClient, "haiku"), (ChatClient, "opus"), (ResponsesClient, "opus"), (ChatClient, "prod")],
+)
 @streaming
-def test_an_older_claude_searches_on_the_vendors_side(workers, model, stream):
-    model.script(say("Shall I?"), search(PARCEL), use(*PARCEL_CALL))
-    session = Session(workers[1], ClaudeClient, "haiku", stream=stream)
+def test_a_search_is_hidden_and_each_round_is_billed_once(workers, model, bills, kind, alias, stream):
+    model.options.aliases, model.options.thinks_unasked = {"prod": OPUS}, True
+    model.script(parallel(say("Let me look."), search(PARCEL)), use(*PARCEL_CALL), say("Tomorrow."))
+    session = Session(workers[1], kind, alias, stream=stream)
     session.send(REFUND)
-    session.send(PARCEL)
-    assert session.ran == [PARCEL_CALL]
-    assert "create_refund" in model.requests[0].visible
+    session.url = workers[0]
+    model.script(use(*PARCEL_CALL))
+    session.send("thanks, try again")
+    assert session.ran == [PARCEL_CALL] * 2
+    assert (len(session.headers), len(model.requests)) == (4, 5)
     assert all(request.tools == model.requests[0].tools for request in model.requests)
+    tokens, costs, keys = zip(*bills(5), strict=True)
+    assert sorted(tokens) == sorted(request.input_tokens for request in model.requests)
+    assert (min(costs) > 0, len(set(keys))) == (True, 1)
+
+
+@pytest.mark.parametrize("kind", [ChatClient, ResponsesClient, ClaudeClient])
+@pytest.mark.parametrize("before", [[], [search(PARCEL)]], ids=["first", "hidden"])
+@streaming
+def test_a_fallback_gets_its_own_plan_and_is_billed(workers, model, bills, kind, before, stream):
+    model.script(*before, fail(503), use(*PARCEL_CALL, query=PARCEL), say("Tomorrow."))
+    session = Session(workers[1], kind, "flaky", stream=stream)
+    session.send(REFUND)
+    assert session.ran == [PARCEL_CALL]
+    answered = [request.input_tokens for request in model.requests if not request.refusal]
+    assert sorted(tokens for tokens, *_ in bills(len(answered))) == sorted(answered)
+
+
+def test_a_stream_that_breaks_falls_back(workers, model):
+    model.script(broken(say("")), use(*PARCEL_CALL, query=PARCEL), say("Tomorrow."))
+    session = Session(workers[1], ChatClient, "flaky", stream=True)
+    session.send(REFUND)
+    assert session.ran == [PARCEL_CALL]
+    assert model.requests[1].api == "claude"
 
 
 @pytest.mark.parametrize("kind", [ChatClient, ResponsesClient, ClaudeClient])
@@ -183,7 +285,7 @@ def test_a_retry_sends_the_same_selection(workers, model):
     Session(workers[1], ClaudeClient, "opus", num_retries=1).send(REFUND)
     first, second = model.requests
     assert first.body == second.body
-    assert len(second.visible) <= 20
+    assert len(offered(second)) <= 20
 
 
 def test_a_client_that_defers_by_itself_is_left_alone_and_keeps_its_betas(workers, model):

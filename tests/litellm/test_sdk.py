@@ -1,56 +1,49 @@
-"""What is particular to LiteLLM's hooks, against the real library."""
+"""What is particular to LiteLLM's names, metadata and entry points, against the real library."""
 
 import copy
 import json
 import threading
-from functools import partial
 
 import litellm
 import pytest
 from litellm.types.utils import CallTypes
 
 import toolrank_litellm
-from scripted_model import fail, say, use
+from scripted_model import call, say, search, use
 from support.conversation_suite import EMAIL, PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue, offered
 from support.encoders import WordEncoder
-from support.gateway import ChatClient, ClaudeClient, ResponsesClient, definition
-from support.litellm_sdk import install, nothing_is_refused, plain, portal  # noqa: F401
-from toolrank import Retriever, Tool
-from toolrank.adapter import chat_function, responses_function
-from toolrank_litellm._call import HIDES_HOSTED_SEARCH
+from support.gateway import ChatClient, ClaudeClient, ResponsesClient
+from support.litellm_sdk import install, nothing_is_refused, post  # noqa: F401
+from support.routes.event_loop import wait_for
+from support.tool_loops import wire_tool
+from toolrank import Retriever, Tool, ToolrankWarning
 
 # ruff: noqa: F811
 
-ODD = Tool("observatory.telescopes/aim", "Aim the telescope at a star")
-CLAUDE_TOOLS = [definition(tool) for tool in catalogue()]
-CHAT_TOOLS = list(map(chat_function, CLAUDE_TOOLS))
-RESPONSES_TOOLS = list(map(responses_function, CLAUDE_TOOLS))
+CLAUDE_TOOLS, CHAT_TOOLS, RESPONSES_TOOLS = (
+    [wire_tool(api, tool) for tool in catalogue()] for api in ("claude", "chat", "responses")
+)
+OPUS = "claude-opus-5-5"
+PAYMENTS = "list the payments of a customer"
 messages_create = litellm.anthropic.messages.acreate
+ENTRIES = {
+    ChatClient: litellm.acompletion,
+    ResponsesClient: litellm.aresponses,
+    ClaudeClient: messages_create,
+}
+streaming = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 
 
 def user(text):
     return [{"role": "user", "content": text}]
 
 
-def aim(request):
-    return use(next(name for name in offered(request) if "telescope" in name), {"star": "Vega"})
-
-
-@pytest.fixture
-def wait(portal):
-    """Call an async entry point, and read its stream if it gives one."""
-
-    async def call(entry, *args, **kwargs):
-        reply = await entry(*args, **kwargs)
-        return [chunk async for chunk in reply] if kwargs.get("stream") else plain(reply)
-
-    return lambda *args, **kwargs: portal.call(partial(call, *args, **kwargs))
-
-
-def converse(client, gateway, *texts, tools=None):
+def converse(client, *texts, entry=None, tools=None, **fields):
     """The calls that the application was asked to run."""
-    ran = []
-    send = client.opens(gateway, tools or catalogue(), lambda *call: ran.append(call) or "ok")()
+    ran, entry = [], entry or ENTRIES[type(client)]
+    send = client.opens(
+        lambda body: post(entry, **body | fields), tools or catalogue(), lambda *one: ran.append(one) or "ok"
+    )()
     for text in texts:
         send(text)
     return ran
@@ -60,230 +53,219 @@ def test_the_public_names():
     assert toolrank_litellm.__all__ == ["ToolrankCallback", "callback", "completion"]
 
 
-def test_the_ready_made_callback_needs_no_settings(install, model, wait):
-    litellm.callbacks = [toolrank_litellm.callback]
-    wait(litellm.acompletion, model="gpt-4.1", messages=user(REFUND), tools=CHAT_TOOLS)
+def test_the_ready_made_callback_needs_no_settings(install, model):
     toolrank_litellm.completion("gpt-4.1", user(PARCEL), tools=CHAT_TOOLS)
-    assert "create_refund" in model.requests[0].visible
-    assert "track_parcel" in model.requests[1].visible
+    litellm.callbacks = [toolrank_litellm.callback]
+    post(litellm.acompletion, model="gpt-4.1", messages=user(REFUND), tools=CHAT_TOOLS)
+    assert "track_parcel" in model.requests[0].visible
+    assert "create_refund" in model.requests[1].visible
 
 
-def test_sync_completion_fires_no_hook_which_is_why_there_is_a_wrapper(install, model):
-    install()
-    litellm.completion(model="gpt-4.1", messages=user(REFUND), tools=CHAT_TOOLS[:100])
-    assert len(model.requests[0].tools) == 100
-
-
-def test_a_hook_that_fires_on_its_own_output_changes_nothing(install, portal):
-    hook = install(k=30).async_pre_call_deployment_hook
-    kwargs = {"model": "gpt-4.1", "messages": user("list the payments of a customer"), "tools": CHAT_TOOLS}
-    once = portal.call(hook, kwargs, CallTypes.acompletion)
-    assert len(once["tools"]) == 30
-    assert portal.call(hook, copy.deepcopy(once), CallTypes.acompletion) is None
+def test_without_the_callback_nothing_changes(install, model):
+    for entry in (litellm.completion, litellm.acompletion):
+        post(entry, model="gpt-4.1", messages=user(REFUND), tools=CHAT_TOOLS[:100])
+    assert [request.tools for request in model.requests] == [CHAT_TOOLS[:100]] * 2
 
 
 @pytest.mark.parametrize(
     ("entry", "fields", "api"),
     [
         (litellm.acompletion, {"model": "openai/responses/gpt-4.1", "tools": CHAT_TOOLS}, "responses"),
+        (litellm.completion, {"model": "openai/responses/gpt-4.1", "tools": CHAT_TOOLS}, "responses"),
         (litellm.acompletion, {"model": "gpt-4.1", "tools": CHAT_TOOLS, "fallbacks": ["gpt-4o"]}, "chat"),
         (litellm.aresponses, {"model": "anthropic/claude-haiku-4-5", "tools": RESPONSES_TOOLS}, "claude"),
         (messages_create, {"model": "openai/gpt-4.1", "tools": CLAUDE_TOOLS, "max_tokens": 99}, "responses"),
     ],
 )
-@pytest.mark.parametrize("stream", [False, True])
-def test_a_call_that_fires_the_hook_twice_selects_once(install, model, wait, entry, fields, api, stream):
+def test_a_call_inside_a_call_selects_once(install, model, entry, fields, api):
     seen = []
     install(k=30, on_select=seen.append)
-    history = {
-        "input" if entry is litellm.aresponses else "messages": user("list the payments of a customer")
-    }
-    wait(entry, **fields, **history, stream=stream)
-    assert (len(seen), model.requests[0].api, len(model.requests[0].tools)) == (1, api, 30)
+    post(entry, **fields, **{"input" if entry is litellm.aresponses else "messages": user(PAYMENTS)})
+    assert (len(seen), model.requests[0].api, len(offered(model.requests[0]))) == (1, api, 30)
 
 
-def test_the_wrapper_and_the_callback_together_select_once(install, model):
-    seen = []
-    completion = install(k=30, on_select=seen.append).wrap(litellm.completion)
-    completion("openai/responses/gpt-4.1", user("list the payments of a customer"), tools=CHAT_TOOLS)
-    assert (len(seen), len(model.requests[0].tools)) == (1, 30)
+def test_the_wrapper_wins_over_the_installed_callback(install, model):
+    completion = install(k=3).wrap(litellm.completion)
+    install(k=30)
+    completion("gpt-4.1", user(PAYMENTS), tools=CHAT_TOOLS)
+    assert len(offered(model.requests[0])) == 3
 
 
-def test_claude_behind_a_bridge_gets_no_deferred_tools(install, model, wait):
+def test_claude_behind_a_bridge_gets_no_deferred_tools(install, model):
     install()
-    wait(
-        messages_create,
-        model="openai/claude-opus-4-8",
-        max_tokens=99,
-        messages=user(REFUND),
-        tools=CLAUDE_TOOLS,
-    )
+    converse(ClaudeClient(), REFUND, model="openai/claude-opus-4-8", thinking=None)
     assert "create_refund" in model.requests[0].visible
-    assert len(model.requests[0].tools) <= 20
+    assert len(model.requests[0].tools) <= 22
 
 
-@pytest.mark.parametrize(("client", "entry"), [(ChatClient, "acompletion"), (ResponsesClient, "aresponses")])
-@pytest.mark.parametrize("loading", [None, "dispatch"])
-def test_a_thinking_claude_behind_a_bridge_never_has_its_tools_changed(
-    install, model, wait, client, entry, loading
+@pytest.mark.parametrize("client", [ChatClient, ResponsesClient])
+@pytest.mark.parametrize("loading", [None, "bind", "native"])
+@streaming
+def test_a_thinking_claude_behind_a_bridge_searches_and_its_tools_never_change(
+    install, model, client, loading, stream
 ):
     install(loading=loading)
-    model.script(say("Shall I?"), use(*PARCEL_CALL))
-    fields = {"model": "anthropic/claude-opus-5-5", "thinking": {"type": "adaptive"}}
-    ran = converse(client(), lambda body: wait(getattr(litellm, entry), **body | fields), REFUND, PARCEL)
-    assert ran == [PARCEL_CALL]
-    first = model.requests[0]
-    assert all(request.tools == first.tools for request in model.requests)
-    if loading:
-        assert len(first.tools) == 1
-    elif entry == "acompletion" and HIDES_HOSTED_SEARCH:
-        assert "create_refund" in first.visible
-        assert len(first.visible) <= 20
-        assert len(first.tools) == len(catalogue()) + 1
-    else:
-        assert len(first.visible) == len(catalogue())
+    model.script(say("Shall I?"), use("delete_file", query="delete_file"), say("Done."), use(*PARCEL_CALL))
+    fields = {"model": f"anthropic/{OPUS}", "thinking": {"type": "adaptive"}, "stream": stream}
+    assert converse(client(), REFUND, "yes", PARCEL, **fields) == [("delete_file", {}), PARCEL_CALL]
+    assert all(request.tools == model.requests[0].tools for request in model.requests)
+    assert len(model.requests[0].tools) <= 22
+    assert "signature" in json.dumps(model.requests[-1].messages)
 
 
-@pytest.mark.parametrize("fields", [{}, {"reasoning_effort": "low"}])
-def test_thinking_survives_a_chat_that_the_ledger_has_lost(
-    install, model, wait, monkeypatch, tmp_path, fields
+@pytest.mark.parametrize("client", [ChatClient, ResponsesClient])
+@streaming
+def test_a_refused_call_on_a_short_list_does_not_spoil_claudes_thinking(install, model, client, stream):
+    install(allow=lambda tool: tool.name != "create_refund")
+    tools = [tool for tool in catalogue() if tool.name in ("create_refund", "track_parcel")]
+    model.script(call(*REFUND_CALL, unseen=True), call(*PARCEL_CALL), say("Done."))
+    fields = {"model": f"anthropic/{OPUS}", "thinking": {"type": "adaptive"}, "stream": stream}
+    assert converse(client(), REFUND, "thanks", tools=tools, **fields) == [PARCEL_CALL]
+
+
+@pytest.mark.parametrize("client", ENTRIES)
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"model": "anthropic/prod", "base_model": OPUS, "thinking": None},
+        {"model": "anthropic/prod", "model_info": {"base_model": f"anthropic/{OPUS}"}, "thinking": None},
+        {"model": "best", "thinking": None},
+        {"model": f"anthropic/{OPUS}", "thinking": {"type": "disabled"}, "drop_params": True},
+    ],
+    ids=["base_model", "model_info", "alias", "disabled"],
+)
+def test_a_claude_that_thinks_unasked_is_seen_through_any_name(install, model, monkeypatch, client, fields):
+    monkeypatch.setattr(litellm, "model_alias_map", {"best": f"anthropic/{OPUS}"})
+    if fields["model"] == "best":
+        routing = litellm.Router([{"model_name": "best", "litellm_params": {"model": f"anthropic/{OPUS}"}}])
+        entries = (litellm.completion, routing.aresponses, routing.aanthropic_messages)
+        fields = {**fields, "entry": dict(zip(ENTRIES, entries, strict=True))[client]}
+    model.options.aliases, model.options.thinks_unasked = {"prod": OPUS}, True
+    install(loading="bind")
+    model.script(say("Shall I?"), use(*PARCEL_CALL, query=PARCEL), say("Done."))
+    assert converse(client(), REFUND, "yes", "thanks", **fields) == [PARCEL_CALL]
+    assert all(request.tools == model.requests[0].tools for request in model.requests)
+
+
+@pytest.mark.parametrize("client", [ChatClient, ResponsesClient])
+def test_thinking_survives_a_conversation_that_the_ledger_has_lost(
+    install, model, monkeypatch, tmp_path, client
 ):
     install()
-    fields = {"model": "claude-opus-5-5", "tools": CHAT_TOOLS, "messages": user(REFUND), **fields}
-    reply = wait(litellm.acompletion, **{"reasoning_effort": "low"} | fields)["choices"][0]["message"]
-    assert reply["thinking_blocks"]
+    fields = {"model": f"anthropic/{OPUS}", "thinking": {"type": "adaptive"}}
+    model.script(search("delete_file"), say("Shall I?"))
+    send = client().opens(lambda body: post(ENTRIES[client], **body | fields), catalogue(), None)()
+    send(REFUND)
     monkeypatch.setenv("TOOLRANK_CACHE_DIR", str(tmp_path / "another"))
-    wait(litellm.acompletion, **fields | {"messages": [*user(REFUND), reply, *user(PARCEL)]})
-    assert "track_parcel" in model.requests[-1].visible
+    send(PARCEL)
+    assert "track_parcel" in offered(model.requests[-1])
 
 
-def test_a_routers_alias_and_fallback_each_get_what_their_model_supports(install, model, wait):
+@streaming
+def test_bedrock_is_sent_the_beta_for_deferred_tools(install, model, stream):
     install()
-    deployments = {"best": "anthropic/claude-opus-5-5", "spare": "openai/gpt-4.1"}
-    router = litellm.Router(
-        [{"model_name": name, "litellm_params": {"model": real}} for name, real in deployments.items()],
-        fallbacks=[{"best": ["spare"]}],
-        num_retries=0,
-    )
-    model.script(fail(500))
-    wait(router.aanthropic_messages, model="best", max_tokens=99, messages=user(REFUND), tools=CLAUDE_TOOLS)
-    wait(router.acompletion, model="spare", messages=user(REFUND), tools=CHAT_TOOLS)
-    litellm.callbacks[0].wrap(router.completion)(model="spare", messages=user(REFUND), tools=CHAT_TOOLS)
-    claude, *others = model.requests
-    assert len(claude.tools) == len(catalogue())
-    assert [len(request.tools) <= 20 for request in others] == [True] * 3
-    assert all("create_refund" in request.visible for request in model.requests)
+    model.script(use(*PARCEL_CALL, query=PARCEL))
+    fields = {"aws_access_key_id": "a", "aws_secret_access_key": "b", "aws_region_name": "us-east-1"}
+    fields |= {"model": f"bedrock/us.anthropic.{OPUS}", "api_base": model.url, "stream": stream}
+    assert converse(ClaudeClient(), REFUND, **fields) == [PARCEL_CALL]
+    assert len(model.requests[0].tools) > len(catalogue())
+    assert all("tool-search-tool-2025-10-19" in r.body["anthropic_beta"] for r in model.requests)
 
 
-def test_positional_arguments_are_read(install, model, wait):
+def test_positional_arguments_are_read(install, model):
     install(loading="dispatch")
-    wait(litellm.acompletion, "gpt-4.1", user(REFUND), tools=CHAT_TOOLS)
-    wait(litellm.aresponses, REFUND, "gpt-4.1", tools=RESPONSES_TOOLS)
-    assert [("create_refund" in r.visible, len(r.tools) <= 20) for r in model.requests] == [(True, True)] * 2
+    post(litellm.acompletion, "gpt-4.1", user(REFUND), tools=CHAT_TOOLS)
+    post(litellm.aresponses, REFUND, "gpt-4.1", tools=RESPONSES_TOOLS)
+    assert [("create_refund" in offered(r), len(r.tools)) for r in model.requests] == [(True, 2)] * 2
 
 
-@pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("sync", [False, True])
-def test_previous_response_id_keeps_the_tools(install, model, wait, sync, stream):
-    def respond(body):
-        if not sync:
-            reply = wait(litellm.aresponses, **body, stream=stream)
-        else:
-            reply = litellm.responses(**body, stream=stream)
-        return plain(list(reply)[-1].response if stream else reply)
-
+@streaming
+@pytest.mark.parametrize("entry", [litellm.responses, litellm.aresponses])
+def test_previous_response_id_keeps_what_a_search_found(install, model, entry, stream):
     install()
-    model.script(say("Shall I?"), use(*REFUND_CALL))
+    model.script(search(PARCEL), say("Shall I?"), use(*PARCEL_CALL))
     client = ResponsesClient()
     client.replays = False
-    assert converse(client, respond, REFUND, "yes, do it") == [REFUND_CALL]
-    assert len(model.requests[-1].tools) < 40
+    assert converse(client, REFUND, "yes, do it", entry=entry, stream=stream) == [PARCEL_CALL]
+    assert len(model.requests) == 4
 
 
-def test_a_stream_that_no_hook_can_change_is_given_only_the_callers_own_names(install, model, wait):
+def test_a_call_that_goes_round_the_public_functions_is_selected_for_with_one_warning(install, model):
     install(loading="dispatch")
-    lens = {"type": "object", "properties": {"lens[0]": {"type": "string"}}}
-    tools = [
-        *CHAT_TOOLS,
-        chat_function({"name": "aim", "description": ODD.description, "input_schema": lens}),
-    ]
-    model.script(use("aim", {"lens[0]": "wide"}))
-    chunks = wait(
-        litellm.acompletion, model="gpt-4.1", messages=user(ODD.description), tools=tools, stream=True
-    )
-    (call,) = litellm.stream_chunk_builder(chunks).choices[0].message.tool_calls
-    assert (call.function.name, json.loads(call.function.arguments)) == ("aim", {"lens[0]": "wide"})
-    assert tools[-1] in model.requests[0].tools
-    assert len(model.requests[0].tools) <= 20
+    model.script(use(*REFUND_CALL), say("Done."), use(*PARCEL_CALL))
+    with pytest.warns(ToolrankWarning, match="cannot search") as warned:
+        ran = converse(ChatClient(), REFUND, PARCEL, entry=litellm.main.acompletion)
+    assert ran == [REFUND_CALL, PARCEL_CALL]
+    assert sum(one.category is ToolrankWarning for one in warned) == 1
+    assert all(list(request.visible) == offered(request) for request in model.requests)
+    assert len(model.requests[-1].tools) <= 40
 
 
-@pytest.mark.parametrize("loading", ["bind", "dispatch"])
-def test_the_wrapper_restores_streamed_calls(install, model, loading):
-    completion = install(loading=loading).wrap(litellm.completion)
-    model.script(aim, say("Aimed."))
-
-    def streamed(body):
-        return plain(litellm.stream_chunk_builder(list(completion(**body, stream=True))))
-
-    ran = converse(ChatClient(), streamed, ODD.description, tools=[*catalogue(), ODD])
-    assert ran == [(ODD.name, {"star": "Vega"})]
+def test_a_hook_that_fires_on_its_own_output_changes_nothing(install):
+    hook = install(k=30).async_pre_call_deployment_hook
+    kwargs = {"model": "gpt-4.1", "messages": user(PAYMENTS), "tools": CHAT_TOOLS}
+    with pytest.warns(ToolrankWarning):
+        once = wait_for(hook, kwargs, CallTypes.acompletion)
+    assert len(once["tools"]) == 30
+    assert wait_for(hook, copy.deepcopy(once), CallTypes.acompletion) is None
 
 
-def test_a_restored_reply_keeps_its_type_and_cost(install, model, portal):
-    install(loading="dispatch")
-    model.script(use(*REFUND_CALL), use(*REFUND_CALL))
-    chat = portal.call(partial(litellm.acompletion, model="gpt-4.1", messages=user(REFUND), tools=CHAT_TOOLS))
-    response = portal.call(partial(litellm.aresponses, model="gpt-4.1", input=REFUND, tools=RESPONSES_TOOLS))
-    assert chat.choices[0].message.tool_calls[0].function.name == response.output[0].name == "create_refund"
-    assert min(reply._hidden_params["response_cost"] for reply in (chat, response)) > 0
-
-
-def test_a_request_with_the_vendors_search_is_left_alone(install, model, wait):
+def test_a_request_with_the_vendors_search_is_left_alone(install, model):
     install()
     tools = [{"type": "tool_search"}, *(tool | {"defer_loading": True} for tool in RESPONSES_TOOLS)]
-    wait(litellm.aresponses, model="gpt-5.4", input=REFUND, tools=tools)
+    post(litellm.aresponses, model="gpt-5.4", input=REFUND, tools=tools)
     assert model.requests[0].tools == tools
 
 
-def test_metadata_opts_out_or_pins(install, model, wait):
-    completion = install(k=2).wrap(litellm.completion)
+def test_metadata_opts_out_or_pins(install, model):
+    install(k=2)
     request = {"model": "gpt-4.1", "messages": user("Create a calendar event"), "tools": CHAT_TOOLS[:100]}
     pin = CLAUDE_TOOLS[0]["name"]
-    for send in (completion, partial(wait, litellm.acompletion)):
+    for metadata in ({"toolrank": False}, {"toolrank_pinned": [pin]}, {}):
+        post(litellm.acompletion, **request, metadata=metadata)
+    whole, pinned, usual = model.requests
+    assert whole.tools == request["tools"]
+    assert set(pinned.visible) - set(usual.visible) == {pin}
+
+
+@streaming
+def test_the_access_filter_reads_the_metadata_and_opting_out_does_not_lift_it(install, model, stream):
+    install(allow=lambda tool, metadata: tool.name != "create_refund" or metadata["team"] == "billing")
+    tools = sorted(catalogue(), key=lambda tool: tool.name != "create_refund")[:100]
+    for team, expected in [("billing", [REFUND_CALL]), ("sales", [])]:
         model.reset()
-        for metadata in ({"toolrank": False}, {"toolrank_pinned": [pin]}, {}):
-            send(**request, metadata=metadata)
-        whole, pinned, usual = model.requests
-        assert len(whole.tools) == 100
-        assert set(pinned.visible) - set(usual.visible) == {pin}
+        model.script(call(*REFUND_CALL, unseen=True))
+        metadata = {"team": team, "toolrank": "off"}
+        assert converse(ChatClient(), REFUND, tools=tools, metadata=metadata, stream=stream) == expected
+        assert len(model.requests[0].tools) == 99 + len(expected)
 
 
-def test_callers_do_not_share_a_conversation(install, model, wait):
-    install()
-    for key, extra in [("a", {"toolrank_pinned": "delete_file"}), ("b", {})]:
-        history = [*user(EMAIL), {"role": "assistant", "content": "Shall I?"}, *user("yes")]
-        messages = history[:1] if key == "a" else history
-        metadata = {"user_api_key_hash": key, **extra}
-        wait(litellm.acompletion, model="gpt-4.1", messages=messages, tools=CHAT_TOOLS, metadata=metadata)
-    assert ["delete_file" in request.visible for request in model.requests] == [True, False]
+@pytest.mark.parametrize("field", ["user_api_key_hash", "tenant"])
+def test_callers_do_not_share_a_conversation(install, model, field):
+    install(caller=(lambda metadata: metadata["tenant"]) if field == "tenant" else None)
+    model.script(search(PARCEL), say("Shall I?"))
+    history = [*user(EMAIL), {"role": "assistant", "content": "Shall I?"}, *user("yes")]
+    for key, messages in [("a", history[:1]), ("b", history), ("a", history)]:
+        post(litellm.acompletion, model="gpt-4.1", messages=messages, tools=CHAT_TOOLS, metadata={field: key})
+    assert ["track_parcel" in offered(request) for request in model.requests[-2:]] == [False, True]
 
 
-def test_a_thousand_unseen_tools_are_filtered_while_their_vectors_are_built(install, model, wait):
+def test_a_thousand_unseen_tools_are_filtered_while_their_vectors_are_built(install, model):
     encoder, seen = WordEncoder(), []
     encoder.go.clear()
     install(retriever=Retriever(encoder=encoder), on_select=seen.append)
-    gauges = (chat_function(definition(Tool(f"gauge_{n}", f"Read gauge {n}"))) for n in range(763))
+    gauges = (wire_tool("chat", Tool(f"gauge_{n}", f"Read gauge {n}")) for n in range(763))
     try:
-        wait(litellm.acompletion, model="gpt-4.1", messages=user(REFUND), tools=[*CHAT_TOOLS, *gauges])
+        post(litellm.acompletion, model="gpt-4.1", messages=user(REFUND), tools=[*CHAT_TOOLS, *gauges])
     finally:
         encoder.go.set()
     assert (seen[0].total, seen[0].degraded) == (1000, True)
     assert "create_refund" in model.requests[0].visible
 
 
-def test_selection_stays_off_the_event_loop(install, portal, wait):
+def test_selection_stays_off_the_event_loop(install):
     threads = []
     install(on_select=lambda _: threads.append(threading.current_thread()))
-    converse(ClaudeClient(), lambda body: wait(messages_create, **body), REFUND)
+    converse(ClaudeClient(), REFUND)
     assert len(threads) == 1
-    assert portal.call(threading.current_thread) not in threads
+    assert wait_for(threading.current_thread) not in threads

@@ -51,9 +51,10 @@ class ChatClient(Client):
 class ClaudeClient(Client):
     api, path = "claude", "/messages"
     extra = (("model", "claude-opus-5-5"), ("max_tokens", 2000))
+    thinks = True
 
     def loop(self, post, *arguments, force=None):
-        thinking = {"type": "disabled" if self.loading == "bind" or force else "adaptive"}
+        thinking = {"type": "adaptive" if self.thinks and not force else "disabled"}
         claude_loop(partial(post, thinking=thinking), *arguments, force=force)
 
 

@@ -26,11 +26,11 @@ class Proxy:
 
 
 @contextmanager
-def start_proxy(log, **variables):
+def start_proxy(log, config=CONFIG, **variables):
     if not (venv := os.environ.get("TOOLRANK_TEST_LITELLM")):
         pytest.skip("TOOLRANK_TEST_LITELLM does not name a virtual environment with litellm[proxy]")
     program = Path(venv).resolve() / "bin" / "litellm"
-    command = [program, "--config", CONFIG, "--host", "127.0.0.1", "--port", "0"]
+    command = [program, "--config", config, "--host", "127.0.0.1", "--port", "0"]
     inherited = {name: value for name, value in os.environ.items() if name != "DATABASE_URL"}
     environment = inherited | {"LITELLM_MASTER_KEY": MASTER_KEY} | variables
     with (

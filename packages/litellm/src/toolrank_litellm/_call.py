@@ -40,6 +40,7 @@ class Call:
         self.tools_in = len(kwargs.get("tools") or ())
         self._deployment = deployment = Deployment(api, kwargs)
         metadata = _metadata(kwargs)
+        self.is_routed = "model_group" in metadata
         known = deployment.known | ({} if sees_reply else {"searches": False})
         known |= _WHOLE_LIST if _is_left_alone(kwargs, metadata) else {}
         route = Route(context=metadata, model=deployment.model, restores=sees_reply, known=known)

@@ -21,8 +21,8 @@ from toolrank_litellm._stream import Stream
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# The hook fires for a sync `completion` only just before each of its fallbacks reaches the dispatcher.
 _APIS: dict[CallTypes | None, Api] = {
-    CallTypes.completion: "chat",
     CallTypes.acompletion: "chat",
     CallTypes.responses: "responses",
     CallTypes.aresponses: "responses",

@@ -66,7 +66,7 @@ class _Chat(Codec):
         if event == self._fields:
             return self._last
         choices = [StreamingChoices(**one) for one in event["choices"]]
-        # LiteLLM gives its usage chunk an empty choice, and programs count on that.
+        # Some versions give the usage chunk an empty choice, and programs count on that.
         choices = choices or [StreamingChoices(delta=Delta()) for _ in self._last.choices[:1]]
         chunk = self._last.model_copy(update={"id": event.get("id"), "choices": choices})
         if event.get("usage"):

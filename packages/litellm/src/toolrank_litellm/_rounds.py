@@ -6,6 +6,7 @@ from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from litellm.exceptions import MidStreamFallbackError
 from pydantic import BaseModel
 
 from toolrank.adapter import Json, adrive, drive
@@ -33,6 +34,15 @@ class _Rounds:
         token = enclosing_call.set(self._call)
         try:
             yield
+        except Exception as error:
+            is_in_stream = self._reply is not None and self._is_stream
+            if not (is_in_stream and self._call.is_routed and _may_pass(error)):
+                raise
+            # A router that has handed out a stream falls back on this error alone.
+            model, provider = (getattr(error, name, "") for name in ("model", "llm_provider"))
+            raise MidStreamFallbackError(
+                str(error), model, provider, error, is_pre_first_chunk=True
+            ) from error
         finally:
             enclosing_call.reset(token)
 
@@ -94,3 +104,9 @@ class AsyncRounds(_Rounds):
         while not self._events and (chunk := await anext(self._chunks, None)) is not None:
             self._events += self._codec.read_chunk(chunk)
         return self._events.popleft() if self._events else None
+
+
+def _may_pass(error: Exception) -> bool:
+    """Whether the fault is the provider's, so that another attempt may succeed."""
+    status: int = getattr(error, "status_code", None) or 0
+    return status in (408, 429) or status >= 500

@@ -157,7 +157,9 @@ class ChatExchange(Exchange):
         if ours and theirs and "extra_content" in given[0]:
             # Gemini signs the first of a turn's calls, and refuses a turn whose first call is unsigned.
             theirs[0] = {"extra_content": given[0]["extra_content"], **theirs[0]}
-        choice.message = self._merged(choice.message, without(message, "tool_calls"))
+        # Later thinking is bound to the hidden turns, so Claude would refuse to be given it back.
+        said = message if choice.rounds == 1 else without_thinking(message)
+        choice.message = self._merged(choice.message, without(said, "tool_calls"))
         choice.message |= (
             {"tool_calls": theirs} if theirs else {"content": choice.message.get("content") or ""}
         )
@@ -204,7 +206,9 @@ class _Relay:
         delta = part.get("delta") or {}
         pieces = zip(delta.get("tool_calls") or (), self.streamed.add(part), strict=True)
         plain = [piece for piece, position in pieces if self._is_passed(position)]
-        delta = without(delta, "tool_calls", *(["role"] if self.choice.rounds else []))
+        delta = without(delta, "tool_calls")
+        if self.choice.rounds:
+            delta = without_thinking(without(delta, "role"))
         if self._needs_break and isinstance(delta.get("content"), str) and delta["content"]:
             delta["content"], self._needs_break = _BREAK + delta["content"], False
         delta |= {"tool_calls": plain} if plain else {}

@@ -172,7 +172,7 @@ def _with_text(item: Json, text: str) -> list[Json]:
 
 
 def _orphaned_reasoning(items: list[Json], plan: Plan) -> set[int]:
-    """The indexes of reasoning that led to a hidden search. It is refused without what followed it."""
+    """The indexes of reasoning that is refused without the hidden turns around it."""
 
     def is_orphan(at: int) -> bool:
         after = items[at + 1] if at + 1 < len(items) else {"role": "user"}
@@ -180,4 +180,10 @@ def _orphaned_reasoning(items: list[Json], plan: Plan) -> set[int]:
             after.get("type") == "reasoning" or after.get("role") == "user"
         )
 
-    return set(filter(is_orphan, plan.void_replies(len(items))))
+    return {at for at in plan.void_replies(len(items)) if is_orphan(at) or _is_claudes_thinking(items[at])}
+
+
+def _is_claudes_thinking(item: Json) -> bool:
+    """LiteLLM carries Claude's signed blocks as JSON, where OpenAI has encrypted text."""
+    content = item.get("encrypted_content") or ""
+    return item.get("type") == "reasoning" and ('"signature"' in content or '"redacted_thinking"' in content)

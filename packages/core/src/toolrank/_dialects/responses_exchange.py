@@ -105,6 +105,10 @@ class ResponsesExchange(Exchange):
             self.body, self.reads_reply = self.request.write().body, self.request.reads_reply
 
     def _is_plain(self, item: Json) -> bool:
+        if item.get("type") == "reasoning":
+            # Claude's is bound to the hidden turns. With no selection, no later request will take it out.
+            plan = self.request.plan
+            return not (self._rounds and plan.capabilities.frozen and not plan.loading)
         if item.get("type") != "function_call":
             return not (self.request.plan.loading and is_search(item))
         hides_namespace = item.get("namespace") == item["name"] and not self._dialect.client_search
@@ -124,7 +128,7 @@ class ResponsesExchange(Exchange):
         for item in items:
             visible: Json | None = item
             if not self._is_plain(item):
-                visible, outputs = self._take_call(item)
+                visible, outputs = (None, []) if item["type"] == "reasoning" else self._take_call(item)
                 answers += outputs
             self._places.append(len(self._output) + len(shown) if visible else None)
             shown += [visible] if visible else []
