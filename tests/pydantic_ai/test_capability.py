@@ -12,11 +12,13 @@ from pydantic_ai import (
     DeferredToolResults,
     FunctionToolset,
     ModelMessagesTypeAdapter,
+    ModelResponse,
     ModelRetry,
+    TextPart,
     Tool,
     ToolCallPart,
 )
-from pydantic_ai.capabilities import Capability
+from pydantic_ai.capabilities import AbstractCapability, Capability
 from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.models.fallback import FallbackModel
 
@@ -202,3 +204,20 @@ async def test_an_agent_with_other_tools_makes_its_own_selection_in_a_shared_his
     rest = [tool for tool in app.tools if tool.name not in offered(model.requests[0])]
     await app.agent(CHAT, tools=rest).run(PARCEL, message_history=first.all_messages())
     assert "track_parcel" in model.requests[-1].visible
+
+
+async def test_dispatched_arguments_that_are_no_object_are_retried_and_can_be_saved(model, app):
+    model.script(call("call_tool", {"name": "aim_telescope", "arguments": ["Vega"]}), AIM)
+    result = await app.agent(CHAT, Tool(app.aim_telescope)).run(REFUND)
+    assert app.ran == ["Vega"]
+    assert len(reloaded(result)) == len(result.all_messages())
+
+
+async def test_another_capability_can_answer_for_the_model(app):
+    class Cache(AbstractCapability):
+        async def wrap_model_request(self, ctx, **given):
+            return ModelResponse([TextPart("Cached.")])
+
+    async with app.agent(CHAT, capabilities=[Cache()]).run_stream_events(REFUND) as events:
+        *_, last = [event async for event in events]
+    assert last.result.output == "Cached."

@@ -38,6 +38,11 @@ def pydantic_tools(run, tools):
             except ValueError as error:
                 raise ToolFailed(str(error)) from error
 
-        return Tool.from_schema(function, tool.name, tool.description, dict(tool.input_schema))
+        schema = dict(tool.input_schema)
+        converted = Tool.from_schema(function, tool.name, tool.description, schema)
+        # Pydantic AI sends a schema that requires an undeclared property as strict, which OpenAI refuses.
+        if {*schema.get("required", ())} - {*schema.get("properties", ())}:
+            converted.strict = False
+        return converted
 
     return [convert(tool) for tool in tools]

@@ -25,6 +25,8 @@ class Toolrank(AbstractCapability[Any]):
 
     # Or else `agent.run` would stream, only so that its events could be wrapped.
     has_wrap_run_event_stream = False
+    # The run's latest. There is none while another capability, such as a cache, answers for the model.
+    _call: ModelCall | None = None
 
     def __init__(self, **options: Unpack[Options]) -> None:
         self._planner = Planner(**options)
@@ -39,17 +41,19 @@ class Toolrank(AbstractCapability[Any]):
         return None if self._planner.shadow else _Searchable(toolset)
 
     async def prepare_model_request(self, ctx: Context, request_context: ModelRequestContext) -> Any:
-        self._call = await asyncio.to_thread(ModelCall, self._planner, ctx, request_context)
-        return request_context if self._planner.shadow else self._call.request
+        self._call = call = await asyncio.to_thread(ModelCall, self._planner, ctx, request_context)
+        return request_context if self._planner.shadow else call.request
 
     async def after_model_request(self, ctx: Context, *, response: ai.ModelResponse, **_: Any) -> Any:
-        return await asyncio.to_thread(self._call.restore, response)
+        return await asyncio.to_thread(self._call.restore, response) if self._call else response
 
     async def wrap_run_event_stream(self, ctx: Context, *, stream: AsyncIterable[Any]) -> AsyncIterable[Any]:
         """A call that has to be mapped back is held until it is whole."""
         held: ai.PartStartEvent | None = None
         async for event in stream:
-            if isinstance(event, ai.PartStartEvent) and not self._call.is_plain(event.part):
+            if self._call is None:
+                yield event
+            elif isinstance(event, ai.PartStartEvent) and not self._call.is_plain(event.part):
                 held = event
             elif not (held and getattr(event, "index", None) == held.index):
                 yield event

@@ -1,5 +1,6 @@
 """One model call: its plan, the request that follows from it, and the way back from the reply."""
 
+import json
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -88,7 +89,9 @@ class ModelCall:
         meant = self._plan.resolve(part.tool_name, part.args)
         name = self._search if meant.kind == "search" else meant.name
         is_known = name in self._tools or name in self._others or name == self._search
-        return replace(part, tool_name=name, args=meant.arguments) if is_known else part
+        # Anything can come through `call_tool`, and history holds only an object or JSON text.
+        args = meant.arguments if isinstance(meant.arguments, dict | str) else json.dumps(meant.arguments)
+        return replace(part, tool_name=name, args=args) if is_known else part
 
     def restore(self, reply: ModelResponse) -> ModelResponse:
         """A reply under the tools' own names, with its searches answered and what was shown noted."""
