@@ -1,12 +1,11 @@
 """Write the tables of docs/benchmarks.md, and its chart, from benchmarks/results."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmarks.common import RESULTS
+from benchmarks.common import load
 
 DOCS = Path(__file__).parents[1] / "docs"
 LIVE = "livemcpbench recall@5"
@@ -17,10 +16,6 @@ PUBLISHED = {
     "Qwen3-Embedding-8B": 50.8,
     "Qwen3-Embedding-8B, trained heads": 53.5,
 }
-
-
-def load(name: str) -> Any:
-    return json.loads((RESULTS / f"{name}.json").read_text())
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -166,8 +161,8 @@ def adapter_tables() -> dict[str, str]:
     }
     costs = {
         name: {title: round(row[key]) for key, title in columns.items()}
+        | {"Extra model calls": float(row["model_calls"] - row["model_calls_with_whole_list"])}
         for name, row in talks["ten_turns"].items()
-        if "whole list" not in name
     }
     lengths = (
         [name, *(times(case["ratio"]) for case in cases.values())]
@@ -217,7 +212,8 @@ def learning_tables() -> dict[str, str]:
 
 def page() -> str:
     """The page, with what stands between each pair of markers written afresh."""
-    tables = ranking_tables() | speed_tables() | selection_tables() | adapter_tables() | learning_tables()
+    tables = ranking_tables() | speed_tables() | selection_tables()
+    tables |= adapter_tables() | learning_tables()
     marked = re.compile(r"(<!-- ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
     return marked.sub(
         lambda match: f"{match[1]}\n{tables[match[2]]}\n{match[3]}", (DOCS / "benchmarks.md").read_text()
