@@ -138,7 +138,9 @@ async def test_stream_events_have_real_names_and_a_plain_run_does_not_stream(mod
 
 async def test_an_mcp_servers_tools_are_found_and_pinned_by_its_id(model, app):
     server = MCPToolset(
-        StdioTransport(sys.executable, ["-m", "mcp_server_time"], keep_alive=False), id="time"
+        StdioTransport(sys.executable, ["-m", "mcp_server_time"], keep_alive=False),
+        id="time",
+        init_timeout=120,
     )
     model.script(use("get_current_time", {"timezone": "Asia/Tokyo"}, query="current time in a timezone"))
     await app.agent(CLAUDE, toolsets=[server], options={"pinned": ["time/convert_*"]}).run(REFUND)
