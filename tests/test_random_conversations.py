@@ -31,7 +31,7 @@ class Player:
         self.conversation = route.start(
             tools, self.run, retriever=Retriever(mode="keyword"), **options
         ).open()
-        self.ever_had = {tool.name for tool in tools}
+        self.ever_had = {*self.conversation.program.own_tools, *(tool.name for tool in tools)}
         self.shown, self.listed, self.ran, self.result = set(), [], [], "ok"
 
     def run(self, name, arguments):
@@ -153,10 +153,8 @@ def test_a_random_conversation(model, tmp_path, monkeypatch, name, seed):
     opening = players[0].words()
     for player in players:
         player.turn(opening)
-    # LangGraph sends thinking that was signed over the old list, which Claude refuses.
-    moves = [move for move in ALL_MOVES if (name, move) != ("langgraph on claude", Player.edit_the_list)]
     for _ in range(MOVES):
-        move, player = chance.choice(moves), chance.choice(players)
+        move, player = chance.choice(ALL_MOVES), chance.choice(players)
         print(players.index(player), move.__name__)
         move(player)
     for player in players:

@@ -18,6 +18,9 @@ from typing import Any
 class Program:
     """An application. Its tools run as `run(name, arguments)`, which returns text."""
 
+    own_tools = ()
+    """The names of the tools that the framework adds."""
+
     def __init__(self, route, tools, run, options):
         self.route, self.tools, self.run, self.options = route, tools, run, options
         self.connect()

@@ -55,7 +55,7 @@ class ModelCall:
         """A reply under the caller's own names, with its searches answered."""
         if not (self.plan.loading and isinstance(reply, AIMessage)):
             return reply
-        notes: Json = {}
+        notes: Json = {"mark": self.plan.mark} if self.plan.mark else {}
 
         def own_call(call: ToolCall) -> tuple[str, Json]:
             meant = self.plan.resolve(call["name"], call["args"])

@@ -15,7 +15,8 @@ def notes_of(message: BaseMessage) -> Json:
 
     `answers` has each search's `names`, `note` and `text` by call id, since only the model call knows its
     tool list. `loaded` has what was newly shown, for a history that comes back without its graph state. Its
-    key stands for the tool list, since agents with different tools can share a history.
+    key stands for the tool list, since agents with different tools can share a history. `mark` tells
+    whether the tools that Claude's thinking is bound to have been edited since.
     """
     return dict(message.response_metadata.get("toolrank", {}))
 

@@ -17,6 +17,7 @@ from toolrank.adapter import SEARCH_TOOL, Json
 from toolrank.extend import Entry, Plan
 from toolrank_langgraph._history import History, notes_of
 
+_THINKING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")  # OpenAI's has an id.
 _CLAUDE_EXTRAS = ("allowed_callers", "eager_input_streaming", "input_examples")
 
 
@@ -91,6 +92,9 @@ def _as_shown(plan: Plan, message: BaseMessage) -> BaseMessage:
         is_search = call["id"] in notes_of(message).get("answers", ())
         return (call["name"], call["args"]) if is_search else plan.as_shown(call["name"], call["args"])
 
+    if isinstance(message.content, list) and plan.is_edited_since(notes_of(message).get("mark")):
+        void = [one for one in message.content if isinstance(one, dict) and one.get("type") in _THINKING]
+        message = _edited(message, content=[one for one in message.content if one not in void or "id" in one])
     return map_calls(message, convert) if isinstance(message, AIMessage) else message
 
 

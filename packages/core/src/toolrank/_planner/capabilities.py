@@ -29,6 +29,8 @@ class Capabilities:
     """Such loading needs no search, so the preload can be inside the messages too."""
     frozen: bool = False
     """The list may not change during a conversation, as on Claude with thinking."""
+    binds_thinking: bool = False
+    """If it is Claude, it may refuse thinking that it signed before a tool was edited."""
     strict: bool = False
     """The provider holds arguments to each tool's schema, which it cannot do through `call_tool`."""
     preloads_each_turn: bool = False
@@ -53,7 +55,12 @@ class Capabilities:
         `settings` are the request's own, such as `thinking`. `known` overrides any field.
         """
         frozen = models.claude_thinks(api, model, settings or {})
-        route = cls(frozen=frozen, vendor=models.vendor_of(api, model), model=model)
+        route = cls(
+            frozen=frozen,
+            binds_thinking=models.may_bind_thinking(model),
+            vendor=models.vendor_of(api, model),
+            model=model,
+        )
         if api == "claude":
             route = replace(
                 route,

@@ -164,6 +164,11 @@ class Roster:
         return Roster((tool, repair(tool.input_schema, "any", as_released=True)) for tool in self.tools)
 
     @cached_property
+    def checksum(self) -> int:
+        """Of the definitions, in any order."""
+        return zlib.crc32(canonical_json([self.entries[name].definition for name in sorted(self.entries)]))
+
+    @cached_property
     def control(self) -> list[str]:
         """The names of the tools that a framework steers its agent by."""
         return [self.entry(tool).name for tool in control.control_tools(self.tools)]
