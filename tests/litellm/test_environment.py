@@ -4,7 +4,6 @@ import pytest
 
 from support.litellm_proxy import start_proxy
 from toolrank import EncoderError, RemoteError, RemoteRetriever, UsageError
-from toolrank._ledger.access import SafeLedger
 from toolrank_litellm._environment import read_options
 
 
@@ -47,14 +46,15 @@ def test_a_wrong_setting_is_named(read, name, value):
 def test_the_ledger_is_kept_in_the_store(read, tmp_path, dead_url, remote):
     variables = {"STORE": tmp_path / "store", "URL": dead_url if remote else ""}
     one, other = (read(**variables)["retriever"] for _ in range(2))
-    SafeLedger(one).write({b"key": b"value"}, 60)
+    one.store.record(b"key", b"value", 60)
     assert other.store.recall([b"key"]) == {b"key": b"value"}
     assert isinstance(one, RemoteRetriever) == remote
 
 
-def test_the_encoder_is_the_one_that_the_variable_names(read, tmp_path):
-    with pytest.raises(EncoderError, match="no-such-model"):
+def test_the_encoder_is_the_one_that_the_variable_names(read, tmp_path, caplog):
+    with pytest.raises(EncoderError):
         read(ENCODER=tmp_path / "no-such-model", REQUIRE_READY="true")
+    assert "no-such-model" in caplog.text
 
 
 def test_readiness_needs_the_server_to_answer(read, dead_url):

@@ -214,9 +214,7 @@ def test_each_of_the_sdks_fallbacks_gets_its_own_plan(install, model, entry, fir
 @pytest.mark.parametrize("api", LOOPS)
 @streaming
 def test_a_routers_fallback_gets_what_its_model_supports(bills, model, api, stream, failure):
-    routing = router(
-        best="openai/gpt-5.4" if api == "responses" else "anthropic/claude-haiku-4-5", spare="openai/gpt-4.1"
-    )
+    routing = router(best="anthropic/claude-haiku-4-5", spare="openai/gpt-4.1")
     entry = {
         "chat": routing.acompletion,
         "responses": routing.aresponses,

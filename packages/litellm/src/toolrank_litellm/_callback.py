@@ -104,12 +104,14 @@ class ToolrankCallback(CustomLogger):
 
 
 def _around(api: Api, kwargs: Json, send: Callable[[Json], Any]) -> Any:
-    call = (callback := _callback_for(api, kwargs)) and callback._plan(api, kwargs)
+    callback = _callback_for(api, kwargs)
+    call = callback._plan(api, kwargs) if callback else None
     return Rounds(call, send).run() if call else send(kwargs)
 
 
 async def _around_async(api: Api, kwargs: Json, send: Callable[[Json], Any]) -> Any:
-    call = (callback := _callback_for(api, kwargs)) and await asyncio.to_thread(callback._plan, api, kwargs)
+    callback = _callback_for(api, kwargs)
+    call = await asyncio.to_thread(callback._plan, api, kwargs) if callback else None
     return await (AsyncRounds(call, send).run() if call else send(kwargs))
 
 

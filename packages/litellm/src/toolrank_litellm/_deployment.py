@@ -21,7 +21,7 @@ class Deployment:
     """The real `model` of a call, and the `Capabilities` that are `known` to differ from its vendor's."""
 
     def __init__(self, api: Api, kwargs: Json) -> None:
-        name = litellm.model_alias_map.get(kwargs["model"], kwargs["model"])
+        name: str = litellm.model_alias_map.get(kwargs["model"]) or kwargs["model"]
         base_model = kwargs.get("base_model") or (kwargs.get("model_info") or {}).get("base_model")
         self.model: str = base_model or name
         self._name, self._provider = ("", "") if api == "chat" else _resolve(name, kwargs)
@@ -66,9 +66,10 @@ class Deployment:
 def _resolve(name: str, kwargs: Json) -> tuple[str, str]:
     """The provider's name for the model, and the provider. The call itself will report an unknown one."""
     try:
-        return litellm.get_llm_provider(name, kwargs.get("custom_llm_provider"), kwargs.get("api_base"))[:2]
+        resolved = litellm.get_llm_provider(name, kwargs.get("custom_llm_provider"), kwargs.get("api_base"))
     except litellm.exceptions.BadRequestError:
         return name, ""
+    return resolved[0], resolved[1]
 
 
 def _stand_ins(kwargs: Json) -> list[str]:

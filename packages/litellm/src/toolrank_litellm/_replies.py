@@ -53,8 +53,9 @@ class Codec:
 
     def _read(self, item: Any) -> Json:
         self._last = item
-        is_model = isinstance(item, BaseModel)
-        self._fields = item.model_dump(mode="json", exclude_none=True, warnings=False) if is_model else item
+        if isinstance(item, BaseModel):
+            item = item.model_dump(mode="json", exclude_none=True, warnings=False)
+        self._fields = dict(item)
         return self._fields
 
     def _changed(self, reply: BaseModel, fields: Json) -> Any:

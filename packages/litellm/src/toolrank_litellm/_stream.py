@@ -14,7 +14,7 @@ class _StandIn:
     """
 
     def __init__(self, chunks: Any, source: Callable[[], Any]) -> None:
-        vars(self).update(_toolrank_chunks=chunks, _toolrank_source=source)
+        vars(self).update(_toolrank_chunks=chunks, _toolrank_source=source, started_tool_call=False)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -27,6 +27,10 @@ class _StandIn:
         setattr(self._toolrank_source(), name, value)
 
     def _noting(self, chunk: Any) -> Any:
+        """Keep the attributes that say what the reader has had, which a hidden search is no part of."""
+        item = getattr(chunk, "item", None)
+        if str(item.get("type") if isinstance(item, dict) else getattr(item, "type", "")).endswith("_call"):
+            vars(self)["started_tool_call"] = True
         if getattr(chunk, "type", None) in _ENDINGS:
             vars(self)["completed_response"] = chunk
         return chunk

@@ -63,6 +63,8 @@ def read_messages(messages: Sequence[Json]) -> Conversation:
         elif role == "assistant":
             signed = (block.get("signature") or block.get("data") for block in _claude_thinking(message))
             conversation.assistant(message.get("content"), signature=next(signed, None) or "")
+            if names := _hosted_finds(message):
+                conversation.found(names, "native")
             for call in map(as_dict, message.get("tool_calls") or ()):
                 if function := call.get("function"):
                     conversation.call(call.get("id") or "", function["name"], function.get("arguments"))
@@ -83,7 +85,17 @@ def _claude_thinking(message: Json) -> list[Json]:
     return [*(message.get("thinking_blocks") or ()), *details]
 
 
+def _hosted_finds(message: Json) -> list[str]:
+    """What Claude's own search found for a reply. Version 0.1 gave it one through LiteLLM."""
+    results = (message.get("provider_specific_fields") or {}).get("tool_results") or ()
+    searches = (one["content"] for one in results if one.get("type") == "tool_search_tool_result")
+    return [found["tool_name"] for search in searches for found in search.get("tool_references") or ()]
+
+
 def _as_shown(message: Json, plan: Plan) -> Json:
+    if _hosted_finds(message):
+        # LiteLLM would replay the search, and its references to tools that are no longer declared.
+        message = without(message, "provider_specific_fields")
     if not message.get("tool_calls"):
         return message
     calls = []
