@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.cli import run_cli
+from support.conversation_suite import ALIKE_ON_EVERY_ROUTE, ConversationSuite
 from toolrank import _log
 
 pytest_plugins = ["support.models"]
@@ -69,6 +70,21 @@ def test_data():
 def cli(capsys):
     """Run `toolrank ARGUMENTS` in this process."""
     return lambda *arguments: run_cli(arguments, capsys)
+
+
+def pytest_collection_modifyitems(items):
+    """A file's first route takes the whole conversation suite, and its others what a route can sway."""
+    first_routes = {}
+
+    def is_wanted(item):
+        if not issubclass(getattr(item, "cls", None) or object, ConversationSuite):
+            return True
+        is_first = first_routes.setdefault(item.path, item.cls) is item.cls
+        if os.environ.get("TOOLRANK_TEST_BRIEF"):
+            return is_first or item.originalname == "test_a_search_reaches_any_tool_and_it_stays"
+        return is_first or item.originalname not in ALIKE_ON_EVERY_ROUTE
+
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.hookimpl(wrapper=True)

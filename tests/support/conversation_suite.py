@@ -27,6 +27,21 @@ REFUND_CALL = ("create_refund", {"payment_id": "p1"})
 EMAIL_CALL = ("send_email", {"to": ["dana@example.com"], "subject": "Hello", "body": "Hi"})
 PARCEL_CALL = ("track_parcel", {"tracking_number": "t1"})
 
+# These show that an adapter passes its options and tools on, which its routes do by the same lines.
+ALIKE_ON_EVERY_ROUTE = {
+    "test_pins_can_be_patterns_and_one_that_matches_nothing_warns_once",
+    "test_a_frameworks_own_tools_are_never_hidden",
+    "test_a_tool_that_a_shown_tools_description_names_is_loaded",
+    "test_the_search_tool_says_what_there_is",
+    "test_k_sets_the_size_of_the_preload",
+    "test_exact_names_resolve",
+    "test_a_bare_follow_up_keeps_its_tools",
+    "test_a_new_topic_gets_its_tools_and_the_old_ones_stay",
+    "test_a_hopeless_tool_is_set_aside",
+    "test_keywords_answer_when_the_retriever_is_down",
+    "test_selections_are_observable_and_the_callback_cannot_fail_a_request",
+}
+
 
 @cache
 def catalogue():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from inspect import iscoroutinefunction, signature
+from inspect import Parameter, iscoroutinefunction, signature
 from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 from toolrank._errors import UsageError
@@ -73,6 +73,8 @@ def check_options(options: Mapping[str, object]) -> None:
 def with_context(function: Callable[..., Any], arguments: int) -> Callable[..., Any]:
     """A function that takes the run's context after its `arguments`, whether or not this one does."""
     with suppress(TypeError, ValueError):
-        signature(function).bind(*[None] * (arguments + 1))
-        return function
+        *_, last = signature(function).bind(*[None] * (arguments + 1)).arguments
+        # `lambda tool, name=name:` holds a value, and does not ask for the context.
+        if (default := signature(function).parameters[last].default) is None or default is Parameter.empty:
+            return function
     return lambda *given: function(*given[:arguments])

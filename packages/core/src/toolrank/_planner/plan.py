@@ -54,6 +54,11 @@ class Plan:
     on_refusal: Callable[[Resolved, str, str], None] | None = field(default=None, repr=False, compare=False)
 
     @property
+    def is_opening(self) -> bool:
+        """Whether `shown` is that of a conversation for which nothing has been selected yet."""
+        return "coverage" not in self.shown
+
+    @property
     def own_tools(self) -> list[dict[str, Any]]:
         """The definitions of `search_tools` and `call_tool`, where they are needed. They go first."""
         tools = []

@@ -2,27 +2,25 @@
 
 import copy
 import time
-import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self, TypeAlias, Unpack
 
-from toolrank._errors import ToolrankWarning
 from toolrank._hits import Hits
 from toolrank._log import log_once
-from toolrank._memo import Memo
 from toolrank._planner import held, mentions
-from toolrank._planner.calls import Resolved, called_entry, forbidden, resolve_call
+from toolrank._planner.calls import Resolved, forbidden, resolve_call
 from toolrank._planner.capabilities import Capabilities, Way, pick_way
+from toolrank._planner.choice import Pins, always_listed, asked_for, choosable, grown
 from toolrank._planner.conversation import Conversation
 from toolrank._planner.layout import lay_out, with_listed
 from toolrank._planner.observer import Observer
 from toolrank._planner.options import Options, check_options, with_context
 from toolrank._planner.plan import Access, Plan
-from toolrank._planner.preload import Preload, Ranked
+from toolrank._planner.preload import Ranked
 from toolrank._planner.ranker import rank, shared_retriever
-from toolrank._planner.roster import Allow, Roster
+from toolrank._planner.roster import Roster
 from toolrank._planner.search import SEARCH_RESULTS, Found, read_search
 from toolrank._planner.shown import Shown, merge_shown
 from toolrank._safe_ledger import SafeLedger
@@ -45,13 +43,16 @@ class Planner:
     def __init__(self, **options: Unpack[Options]) -> None:
         check_options(options)
         self.options = options
-        self.pinned = tuple(sorted(options.get("pinned") or ()))
+        self._pins = Pins([*(options.get("pinned") or ())])
         self.shadow = bool(options.get("shadow"))
         allow, caller = options.get("allow"), options.get("caller") or ""
         self._allow = with_context(allow, 1) if allow else None
         self._caller = caller if isinstance(caller, str) else with_context(caller, 0)
         self._observer = Observer(options)
-        self._warned_pins: Memo[str, bool] = Memo(1024)
+
+    @property
+    def pinned(self) -> tuple[str, ...]:
+        return self._pins.patterns
 
     @property
     def retriever(self) -> Searcher:
@@ -66,7 +67,7 @@ class Planner:
     def pinning(self, more: Iterable[str]) -> Self:
         """A planner that pins these too."""
         planner = copy.copy(self)
-        planner.pinned = tuple(sorted({*self.pinned, *more}))
+        planner._pins = self._pins.with_more([*more])
         return planner
 
     def plan(
@@ -107,14 +108,19 @@ class Planner:
             if observed and not roster.is_planned:
                 self._observer.recorder.answered(plan, None, self.retriever)
             return self._whole(plan)
-        searched = [name for cue in conversation.cues for name in cue.loaded]
-        known = {*plan.shown.get("names", ()), *searched} if "coverage" in plan.shown else None
-        plan, ranked = self._choose(plan, way, roster.names(required), roster.names(searched))
-        plan = lay_out(replace(plan, hits=ranked.hits), way, ranked.names)
+        searched = roster.names(name for cue in conversation.cues for name in cue.loaded)
+        known = None if plan.is_opening else {*plan.shown.get("names", ()), *searched}
+        listed = always_listed(plan, self._pins.names(roster, plan.access.allow), roster.names(required))
+        ranked = Ranked([])
+        # An application that defers tools itself has said what is visible.
+        if searchable is None or way.loading != "native" or self.shadow:
+            ranking = partial(rank, self.retriever, roster, allow=choosable(plan), caller=plan.access.caller)
+            ranked = asked_for(plan, listed, ranking, self.options.get("k"))
+        plan = grown(replace(plan, hits=ranked.hits), listed, searched, ranked.names)
+        plan = lay_out(plan, way, ranked.names)
         if observed:
-            plan = replace(
-                plan, selection=self._observer.planned(plan, known, ranked, self.retriever, started)
-            )
+            selection = self._observer.planned(plan, known, ranked, self.retriever, started)
+            plan = replace(plan, selection=selection)
         if observed and ranked.hits is None and known is None:
             # Nothing has been ranked yet, and vectors can be built while the model thinks.
             self.prepare(roster, wait=False)
@@ -122,7 +128,7 @@ class Planner:
 
     def search(self, plan: Plan, arguments: Any) -> Plan:
         """The plan once a model's search is answered. Its `answer` is the text of the search's result."""
-        roster, allow = plan.roster, _choosable(plan)
+        roster, allow = plan.roster, choosable(plan)
         access = Access(plan.access.caller, allow)
         found = self.find(roster, arguments, access, plan.shown.get("coverage"), during=plan)
         if plan.searchable is None and not found.note:
@@ -221,7 +227,7 @@ class Planner:
             prepare((tools if isinstance(tools, Roster) else Roster.of(tools)).tools, wait=wait)
 
     def _pick_way(self, plan: Plan) -> Way | None:
-        roster, route, is_open = plan.roster, plan.capabilities, "coverage" in plan.shown
+        roster, route, is_open = plan.roster, plan.capabilities, not plan.is_opening
         # The provider's own tools are never dropped, so they alone are no reason to start selecting.
         count = len(roster) + (route.other_tools if is_open else 0)
         if not roster or roster.is_planned or (count <= SHORT_LIST and plan.searchable is None):
@@ -243,95 +249,3 @@ class Planner:
         listed = tuple(entry for entry in plan.listed if entry.name in kept)
         dropped = tuple(entry for entry in plan.listed if entry.name not in kept)
         return replace(plan, shown=shown, listed=listed, dropped=dropped)
-
-    def _choose(self, plan: Plan, way: Way, required: list[str], searched: list[str]) -> tuple[Plan, Ranked]:
-        """The plan with `shown` grown by whatever this call needs, and the ranking that was made for it."""
-        roster, conversation, route, allow = (
-            plan.roster,
-            plan.conversation,
-            plan.capabilities,
-            _choosable(plan),
-        )
-        opening, cue = "coverage" not in plan.shown, conversation.cue
-        listed = roster.permitted(self._always_listed(plan, required), plan.access.allow)
-        entries = (called_entry(roster, call) for turn in conversation.turns for call in turn.calls)
-        called = roster.permitted(dict.fromkeys(entry.name for entry in entries if entry), plan.access.allow)
-        ranked, named = Ranked([]), []
-        # An application that defers tools itself has said what is visible.
-        if plan.searchable is None or way.loading != "native" or self.shadow:
-            if opening or (cue and cue.turns and (route.preloads_each_turn or not route.searches)):
-                ranking = partial(rank, self.retriever, roster, allow=allow, caller=plan.access.caller)
-                k = self.options.get("k")
-                preload = Preload(
-                    roster, ranking, k=k, can_search=route.searches, opening=opening, allow=allow
-                )
-                ranked = preload.choose(conversation)
-            named = mentions.named_by_prompt(conversation.instructions, roster, allow) if opening else []
-            named += mentions.named_by_cue(cue, roster, allow) if cue else []
-            before = set(plan.shown.get("names", ()))
-            new = [name for name in (*listed, *ranked.names, *named) if name not in before]
-            named += mentions.named_by_tools(new, roster, allow)
-        names = list(dict.fromkeys([*listed, *searched, *called, *ranked.names, *named]))
-        if opening and not (names or route.searches):
-            # Nothing was asked for, and an empty list is refused beside a `tool_choice`.
-            names = roster.permitted(roster.entries, allow)[:1]
-        more = Shown(names=names, listed=listed, found=searched)
-        if opening:
-            more["preloaded"] = [name for name in names if name in listed or name not in searched]
-            more["directory"], more["coverage"] = roster.directory(allow), roster.coverage(allow)
-        elif missed := [name for name in called if name not in (*plan.shown.get("names", ()), *searched)]:
-            more["missed"] = missed
-        if route.frozen:
-            more |= _edition(plan)
-        if plan.access.allow and "withheld" not in plan.shown:
-            more["withheld"] = [
-                name for name, entry in roster.entries.items() if not plan.access.allow(entry.tool)
-            ]
-        return replace(plan, shown=merge_shown(plan.shown, more)), replace(
-            ranked, names=[*ranked.names, *named]
-        )
-
-    def _always_listed(self, plan: Plan, required: list[str]) -> list[str]:
-        roster, names = plan.roster, []
-        for pattern in self.pinned:
-            names += (matches := roster.matching(pattern))
-            if not matches and not self._warned_pins.get(pattern):
-                self._warned_pins.put(pattern, True)
-                near = "".join(
-                    f" Did you mean {name}?" for name in roster.suggest(pattern, plan.access.allow)[:1]
-                )
-                warnings.warn(
-                    f"pinned has {pattern!r}, which matches no tool.{near}", ToolrankWarning, stacklevel=2
-                )
-        if plan.searchable is not None:
-            return [*names, *(name for name in roster.entries if name not in plan.searchable), *required]
-        # A list that version 0.1 froze cannot take the control tools that it left out.
-        is_settled = plan.capabilities.frozen and "coverage" in plan.shown and "directory" not in plan.shown
-        return list(dict.fromkeys([*names, *(() if is_settled else roster.control), *required]))
-
-
-def _edition(plan: Plan) -> Shown:
-    """The note of a list that is new to the conversation. Reasoning about an earlier list is then void."""
-    earlier = plan.shown.get("editions", [])
-    if earlier and earlier[-1].endswith(plan.roster.digest):
-        return {}
-    edition = Shown(editions=[f"{len(earlier)}:{plan.roster.digest}"])
-    if earlier:
-        edition["void"] = [cue.key for cue in plan.conversation.cues if cue.is_answered]
-    return edition
-
-
-def _choosable(plan: Plan) -> Allow | None:
-    """Which tools may be added: those that are permitted, searchable and not withdrawn."""
-    roster, allow, searchable = plan.roster, plan.access.allow, plan.searchable
-    withdrawn = set(roster.names(plan.conversation.withdrawn))
-    if not withdrawn and (searchable is None or len(searchable) == len(roster)):
-        return allow
-
-    def is_choosable(tool: Tool) -> bool:
-        name = roster.entry(tool).name
-        if name in withdrawn or (searchable is not None and name not in searchable):
-            return False
-        return not allow or allow(tool)
-
-    return is_choosable
