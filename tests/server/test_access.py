@@ -6,8 +6,11 @@ from starlette.responses import PlainTextResponse
 
 from support.servers import bearer, definitions, text_of
 from toolrank import ToolrankError
+from toolrank_server._audit import Audit
 from toolrank_server._guard import Guard
 from toolrank_server._keys import Key, Keys
+from toolrank_server._metrics import Metrics
+from toolrank_server._policy import Policy
 
 GUARDED = ["/mcp", "/v1/search", "/v1/rank", "/v1/call", "/v1/feedback", "/v1/tools", "/metrics"]
 
@@ -96,7 +99,9 @@ def test_loopback_and_allowed_names_pass(server, headers):
 
 @pytest.mark.anyio
 async def test_beyond_loopback_any_address_is_a_host_but_not_an_origin():
-    guard = Guard(PlainTextResponse("ok"), Keys(None), "0.0.0.0", ["https://tools.test:8443"])
+    guard = Guard(
+        PlainTextResponse("ok"), Keys(None), "0.0.0.0", ["https://tools.test:8443"], Audit(Metrics())
+    )
     async with httpx2.AsyncClient(transport=httpx2.ASGITransport(guard)) as http:  # No socket is opened.
         for host, status in [("192.0.2.1:8765", 200), ("tools.test", 200), ("elsewhere.test", 421)]:
             assert (await http.get(f"http://{host}/healthz")).status_code == status
@@ -128,7 +133,9 @@ def test_it_refuses_to_listen_beyond_loopback_without_a_key(cli, host):
 def test_a_keys_file_as_people_write_it(tmp_path, monkeypatch, content):
     monkeypatch.setenv("BOT_KEY", "s3cret\n")
     (path := tmp_path / "keys.yaml").write_bytes(content)
-    assert Keys(path).find("bearer s3cret") == Key("bot", frozenset(["search"]), frozenset(["crm", "mail"]))
+    assert Keys(path).find("bearer s3cret") == Key(
+        "bot", frozenset(["search"]), Policy(frozenset(["crm", "mail"]))
+    )
     assert Keys(path).find("Bearer ${BOT_KEY}") is None
 
 
@@ -138,10 +145,19 @@ def test_a_keys_file_as_people_write_it(tmp_path, monkeypatch, content):
         ("s3cret", "must map each name"),
         ("{}", "must map each name"),
         ("s3cret: {sources: [crm]}", "entry 1 has no `key`"),
-        ("bot: {key: s3cret, source: [crm]}", "source: Extra inputs"),
+        ("bot: {key: s3cret, source: [crm]}", "no setting 'source'. Did you mean 'sources'"),
+        ("bot: {key: x, readonyl: true}", "Did you mean 'read_only'"),
+        ("bot: {key: x, s3cret}", "a setting that does not exist"),
+        ("bot: {key: x, read_only: true, readOnly: false}", "one setting twice"),
+        ("bot: {key: x, read_only: }", "read_only: Input should be a valid boolean"),
+        ("bot: {key: x, deny: }", "give a list"),
+        ("bot: {key: x, deny: [{a: b}]}", "must be text"),
+        ("bot: {key: x, expires: 01/02/2027}", "such as 2027-01-31"),
+        ("bot: {key: x, expires: 2027}", "such as 2027-01-31"),
+        ("bot: {key: []}", "at least 1"),
         ("bot: {key: s3cret, allow: [write]}", "'search' or 'call'"),
         ("bot:\n  key: s3cret\n  sources:\n", "give a list"),
-        ("bot: {key: [s3cret]}", "key: Input should be a valid string"),
+        ("bot: {key: [[s3cret]]}", "key: Input should be a valid string"),
         ("bot: {key: 's3cret too'}", "without spaces"),
         ("bot: {key: ''}", "not empty"),
         ("bot: {key: '${NO_SUCH_KEY}'}", "NO_SUCH_KEY, which is not set"),

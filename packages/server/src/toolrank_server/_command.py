@@ -1,9 +1,10 @@
 """`toolrank serve`. Every `toolrank --help` imports this, so the server is imported only when it runs."""
 
+import logging
 from contextlib import ExitStack, closing
 from math import ceil
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -41,6 +42,10 @@ def serve(
         bool, typer.Option("--require-ready", help="Load the model and build the vectors first, or fail.")
     ] = False,
     timeout: Annotated[float, typer.Option(min=0.1, max=86_400, help="Seconds that a call may take.")] = 60,
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"],
+        typer.Option(case_sensitive=False, help="info logs calls and refusals; warning, only refusals."),
+    ] = "info",
 ) -> None:
     """Serve search and calls over MCP and REST."""
     import asyncio
@@ -50,7 +55,9 @@ def serve(
     from toolrank_server._gateway import Gateway
     from toolrank_server._guard import is_loopback
     from toolrank_server._keys import Keys
+    from toolrank_server._keys_watcher import KeysWatcher
 
+    logging.getLogger("toolrank").setLevel(log_level.upper())
     if stdio and (keys_file or allowed_hosts or (host, port) != (DEFAULT_HOST, DEFAULT_PORT)):
         raise UsageError("--host, --port, --keys and --allow-host are for HTTP, and do not go with --stdio")
     keys = None if stdio else Keys(keys_file)
@@ -76,4 +83,5 @@ def serve(
         else:
             from toolrank_server._http import serve_http
 
+            stack.enter_context(KeysWatcher(keys, upstreams))
             serve_http(gateway, keys, host, port, allowed_hosts or (), ceil(timeout))

@@ -14,8 +14,11 @@ from typing import Any, TypeVar, Unpack
 from toolrank import Hits, Retriever, Tool, ToolrankError, ToolResult, UsageError
 from toolrank.adapter.server import SearchOptions, Upstreams, checked_arguments
 from toolrank.extend import Planner
-from toolrank_server._keys import OWNER, Key, Right
+from toolrank_server._audit import Audit
+from toolrank_server._keys import OWNER, Key
+from toolrank_server._keys_file import Right
 from toolrank_server._metrics import Metrics
+from toolrank_server._policy import is_read_only
 from toolrank_server._served import ServedTools, View
 from toolrank_server._usage import Usage
 
@@ -36,6 +39,10 @@ class RefusedError(ToolrankError):
         self.status = status
 
 
+class CallRefusedError(RefusedError):
+    """A call was refused, and the log has been told."""
+
+
 class Gateway:
     def __init__(self, upstreams: Upstreams, retriever: Retriever, *, learn: bool) -> None:
         self._upstreams, self._retriever = upstreams, retriever
@@ -43,6 +50,7 @@ class Gateway:
         self._usage = Usage(retriever, learn=learn)
         self._planner = Planner(retriever=retriever)
         self._metrics = Metrics()
+        self.audit = Audit(self._metrics)
         # A search that waits for vectors can take minutes, and must hold up neither calls nor other searches.
         self._searchers = ThreadPoolExecutor(_SEARCH_THREADS, "toolrank-search")
         self._waiters = ThreadPoolExecutor(_SEARCH_THREADS, "toolrank-wait")
@@ -68,14 +76,15 @@ class Gateway:
 
     def sources(self, key: Key) -> dict[str, str]:
         """The state of each source that the key may see."""
-        return {name: status.state for name, status in self._upstreams.status().items() if key.sees(name)}
+        statuses = self._upstreams.status().items()
+        return {name: status.state for name, status in statuses if self._served.shows(key, name)}
 
     def unavailable(self, key: Key) -> dict[str, str]:
         """What ails each source that is down or starting. A server's stderr is for the operator's log."""
         return {
             name: "down: " + status.cause.partition("\n")[0] if status.state == "down" else "still starting"
             for name, status in self._upstreams.status().items()
-            if key.sees(name) and status.state in ("down", "starting")
+            if status.state in ("down", "starting") and self._served.shows(key, name)
         }
 
     def notice(self, key: Key) -> str:
@@ -86,8 +95,9 @@ class Gateway:
         advice = " If you need one that is starting, try again in a moment." if self._starting(key) else ""
         return f"These sources are not available now, so tools may be missing or fail: {ailing}.{advice}"
 
-    def metrics(self) -> bytes:
-        return self._metrics.render(len(self._upstreams.tools()), self.sources(OWNER).values())
+    def metrics(self, key: Key) -> bytes:
+        shows = partial(self._served.shows, key)
+        return self._metrics.render(len(self._upstreams.tools()), self.sources(OWNER), shows)
 
     async def view(self, key: Key) -> View:
         return await asyncio.to_thread(self._served.view, key)
@@ -119,12 +129,16 @@ class Gateway:
             require(key, "call")
             await self._let_sources_start(key, until=lambda tool: name in (tool.id, tool.name), wanted=name)
             tool, values = await asyncio.to_thread(self._admit, key, name, arguments, read_only)
-        except RefusedError:
-            self._metrics.refused_call()
-            raise
-        started = time.perf_counter()
-        result = await asyncio.wrap_future(self._upstreams.call(tool, values))
-        self._metrics.called(failed=result.is_error, seconds=time.perf_counter() - started)
+        except RefusedError as error:
+            meant = await asyncio.to_thread(self._served.meant, key, name)
+            self.audit.refused_call(key, name, meant, error.status, caller)
+            raise CallRefusedError(error.status, str(error)) from error
+        started, outcome = time.perf_counter(), "cancelled"
+        try:
+            result = await asyncio.wrap_future(self._upstreams.call(tool, values))
+            outcome = "error" if result.is_error else "ok"
+        finally:
+            self.audit.called(key, tool, outcome, time.perf_counter() - started, caller)
         self._usage.called(key.scope(caller), tool, failed=result.is_error)
         return result
 
@@ -136,6 +150,11 @@ class Gateway:
             )
         await asyncio.to_thread(self._learn, key, query, names, caller, from_use)
 
+    def refused(self, key: Key | None, error: ToolrankError, path: str) -> None:
+        """Account for an error that a caller is about to be given."""
+        if isinstance(error, RefusedError) and not isinstance(error, CallRefusedError):
+            self.audit.refused(key, error.status, path)
+
     async def _searching(self, key: Key, options: SearchOptions, search: Callable[[View], T]) -> T:
         """Narrow `options` to what the key may see, and run a search in a thread."""
         require(key, "search")
@@ -146,9 +165,14 @@ class Gateway:
             # Any tool is enough to answer with, unless the caller asked to wait.
             await self._let_sources_start(key, until=lambda tool: not wait)
         threads = self._waiters if wait else self._searchers
-        return await asyncio.get_running_loop().run_in_executor(
-            threads, lambda: search(self._served.view(key))
-        )
+
+        def search_view() -> T:
+            view = self._served.view(key)
+            if key.policy.limits_tools and options.get("tools") is None:
+                options["where"] = view.narrow(options.get("where"))
+            return search(view)
+
+        return await asyncio.get_running_loop().run_in_executor(threads, search_view)
 
     def _rank(self, view: View, options: SearchOptions, query: str, k: int | None) -> Hits:
         started = time.perf_counter()
@@ -165,7 +189,7 @@ class Gateway:
             tool = self._served.view(key).find(name)
         except UsageError as error:
             raise RefusedError(HTTPStatus.NOT_FOUND, f"{error} {self.notice(key)}".strip()) from error
-        if read_only and tool.annotations.get("readOnlyHint") is not True:
+        if read_only and not is_read_only(tool):
             raise RefusedError(
                 HTTPStatus.FORBIDDEN, f"{tool.id} is not marked read-only, and did not run. Use call_tool."
             )
@@ -181,7 +205,10 @@ class Gateway:
         self._retriever.learn(query, names, caller=key.scope(caller), from_use=from_use)
 
     def _starting(self, key: Key) -> list[str]:
-        return [name for name, state in self.sources(key).items() if state == "starting"]
+        statuses = self._upstreams.status().items()
+        return [
+            name for name, status in statuses if status.state == "starting" and key.policy.may_permit(name)
+        ]
 
     async def _let_sources_start(self, key: Key, until: Callable[[Tool], bool], wanted: str = "") -> None:
         """A `wanted` id says which server it needs, so that one is waited for past the grace period."""

@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from toolrank_server._audit import Audit
 from toolrank_server._keys import Key, Keys
 from toolrank_server._limits import MAX_REQUEST_BYTES
 
@@ -24,8 +25,10 @@ def is_loopback(host: str) -> bool:
 class Guard:
     """ASGI middleware. It leaves the request's key in `scope["auth"]`: None only on an open path."""
 
-    def __init__(self, app: ASGIApp, keys: Keys, host: str, allowed_hosts: Iterable[str]) -> None:
-        self._app, self._keys = app, keys
+    def __init__(
+        self, app: ASGIApp, keys: Keys, host: str, allowed_hosts: Iterable[str], audit: Audit
+    ) -> None:
+        self._app, self._keys, self._audit = app, keys, audit
         self._exposed = not is_loopback(host)
         self._names = {_hostname(name if "://" in name else f"//{name}") for name in allowed_hosts} - {""}
         self._own_name = host.lower()
@@ -40,6 +43,8 @@ class Guard:
             if scope["method"] == "POST":
                 receive = _replaying(await _read_body(Request(scope, receive)), receive)
         except HTTPException as refusal:
+            holder = self._keys.holder(headers.get("authorization", ""))
+            self._audit.refused(holder, refusal.status_code, scope["path"])
             response = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
             return await response(scope, receive, send)
         except ClientDisconnect:
@@ -66,11 +71,12 @@ class Guard:
         return host in self._names or is_loopback(host)
 
     def _identify(self, path: str, headers: Headers) -> Key | None:
-        key = self._keys.find(headers.get("authorization", ""))
+        key = self._keys.find(authorization := headers.get("authorization", ""))
         if key is None and path not in _OPEN_PATHS:
+            problem = "has expired" if self._keys.holder(authorization) else "is missing or wrong"
             raise HTTPException(
                 HTTPStatus.UNAUTHORIZED,
-                "The key is missing or wrong. Send it as `Authorization: Bearer KEY`.",
+                f"The key {problem}. Send a valid one as `Authorization: Bearer KEY`.",
                 {"WWW-Authenticate": "Bearer"},
             )
         return key

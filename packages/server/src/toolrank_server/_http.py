@@ -33,7 +33,7 @@ def serve_http(
 ) -> None:
     """Serve until SIGTERM or SIGINT, then let running requests finish."""
     config = uvicorn.Config(
-        Guard(_build_app(gateway), keys, host, allowed_hosts),
+        Guard(_build_app(gateway), keys, host, allowed_hosts, gateway.audit),
         ws="none",
         log_level="warning",
         access_log=False,
@@ -87,6 +87,7 @@ def _build_app(gateway: Gateway) -> FastAPI:
             HTTPStatus.NOT_FOUND: _refuse_path,
         },
     )
+    app.state.gateway = gateway
     app.include_router(build_router(gateway))
     app.router.add_route("/mcp", StreamableHTTPASGIApp(sessions))  # type: ignore[arg-type]
     document: dict[str, Any] = app.openapi()
@@ -96,6 +97,7 @@ def _build_app(gateway: Gateway) -> FastAPI:
 
 
 async def _refuse(request: Request, error: ToolrankError) -> Response:
+    request.app.state.gateway.refused(request.auth, error, request.scope["path"])
     if isinstance(error, RefusedError):
         return _problem(error.status, str(error))
     if isinstance(error, UsageError | LimitError):
@@ -107,6 +109,7 @@ async def _refuse(request: Request, error: ToolrankError) -> Response:
 
 
 async def _refuse_invalid(request: Request, error: RequestValidationError) -> Response:
+    request.app.state.gateway.audit.refused(request.auth, HTTPStatus.BAD_REQUEST, request.scope["path"])
     faults = (
         f"{'.'.join(map(str, fault['loc'][1:]))[:200] or 'The request'}: {fault['msg']}"
         for fault in error.errors()[:_MAX_PROBLEMS]

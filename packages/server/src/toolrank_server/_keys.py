@@ -1,38 +1,45 @@
 """Bearer keys, and what each may do."""
 
 import hashlib
+import logging
 import os
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
-from typing import Literal, TypeAlias
-
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from toolrank import UsageError
-from toolrank.adapter.server import API_KEY_VARIABLE, read_document
+from toolrank.adapter.server import API_KEY_VARIABLE
+from toolrank_server._keys_file import DEFAULT_RIGHTS, Right, file_version, read_entries
+from toolrank_server._policy import Policy
 
-Right: TypeAlias = Literal["search", "call"]
+logger = logging.getLogger("toolrank")
 
-_ALL_RIGHTS: frozenset[Right] = frozenset(("search", "call"))
-_SHAPE = 'map each name to its settings: {"support": {"key": "${SUPPORT_KEY}", "allow": ["search"]}}'
+_STRONG_LENGTH = 16
+_STRONG_VARIETY = 6
 
 
 @dataclass(frozen=True)
 class Key:
-    """Who is asking. It holds no secret. `sources` is None for all of them."""
+    """Who is asking. It holds none of the secrets that prove it."""
 
     name: str
-    rights: frozenset[Right] = _ALL_RIGHTS
-    sources: frozenset[str] | None = None
+    rights: frozenset[Right] = DEFAULT_RIGHTS
+    policy: Policy = field(default_factory=Policy)
+    expires: datetime | None = None
 
-    def sees(self, source: str) -> bool:
-        return self.sources is None or source in self.sources
+    @property
+    def is_expired(self) -> bool:
+        return self.expires is not None and datetime.now(UTC) >= self.expires
 
     def narrow(self, sources: Collection[str] | None) -> Collection[str] | None:
-        """Those of these sources that the key sees. None is all of them."""
-        return self.sources if sources is None else [source for source in sources if self.sees(source)]
+        """Those of these sources that the key is limited to. None is all of them."""
+        own = self.policy.sources
+        if sources is None or own is None:
+            return own if sources is None else sources
+        return own.intersection(sources)
 
     def scope(self, caller: str = "") -> str:
         """The name that examples and usage are kept under. A key's name has no slash, so none overlap."""
@@ -49,71 +56,86 @@ class Keys:
     """The key in `TOOLRANK_API_KEY`, which may do everything, and those of a file."""
 
     def __init__(self, path: Path | None) -> None:
-        # By digest, so that the time a look-up takes says nothing about a secret.
-        self._keys: dict[bytes, Key] = {}
-        if (secret := os.environ.get(API_KEY_VARIABLE)) is not None:
-            self._add(Key("default"), secret, API_KEY_VARIABLE)
-        for name, entry in _read(path).items() if path else ():
-            place = f"{path}: the key {name!r}"
-            self._add(Key(name, entry.allow, entry.sources), _filled(entry.key, place), place)
+        self.path = path
+        self.version = file_version(path)
+        """That of the file, when it was last read."""
+        self._keys = _load(path, may_be_empty=False)
+        # Decided once, so that taking the last key out of the file locks the server rather than opens it.
+        self._are_needed = bool(self._keys)
 
     def __bool__(self) -> bool:
-        return bool(self._keys)
+        return self._are_needed
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter({key.name: key for key in self._keys.values()}.values())
+
+    def reload(self) -> None:
+        """Read the file again. If that raises, the keys are as they were."""
+        self.version = file_version(self.path)
+        self._keys = _load(self.path, may_be_empty=True)
 
     def find(self, authorization: str) -> Key | None:
-        """The key that an Authorization header holds."""
-        if not self._keys:
+        """The key that an Authorization header holds, unless it has expired."""
+        key = self.holder(authorization)
+        return None if key is None or key.is_expired else key
+
+    def holder(self, authorization: str) -> Key | None:
+        """The key that an Authorization header holds, in force or not."""
+        if not self._are_needed:
             return OWNER
         scheme, _, secret = authorization.partition(" ")
         return self._keys.get(_digest(secret)) if scheme.lower() == "bearer" else None
 
-    def _add(self, key: Key, secret: str, place: str) -> None:
-        if not re.fullmatch(r"[!-~]+", secret.strip()):
-            raise UsageError(f"{place} must be printable ASCII without spaces, and not empty")
-        for digest, other in self._keys.items():
-            if digest == _digest(secret) or other.name == key.name:
-                raise UsageError(f"{place} has the same secret or name as the key {other.name!r}")
-        self._keys[_digest(secret)] = key
+
+def _load(path: Path | None, *, may_be_empty: bool) -> Mapping[bytes, Key]:
+    """By digest, so that the time a look-up takes says nothing about a secret."""
+    keys: dict[bytes, Key] = {}
+    names: set[str] = set()
+    for key, secrets, place in _declared(path, may_be_empty):
+        if key.name in names:
+            raise UsageError(f"{place} has the same name as the key in {API_KEY_VARIABLE}")
+        names.add(key.name)
+        for secret in secrets:
+            _check(secret.strip(), place)
+            if (other := keys.setdefault(_digest(secret), key)) is not key:
+                raise UsageError(f"{place} has the same secret as the key {other.name!r}")
+        if key.is_expired:
+            logger.warning("%s has expired", place)
+    return keys
 
 
-class _Entry(BaseModel):
-    # A misspelt limit must not be read as no limit.
-    model_config = ConfigDict(extra="forbid")
-
-    key: str = Field(repr=False)
-    sources: frozenset[str] | None = None
-    allow: frozenset[Right] = _ALL_RIGHTS
-
-    @field_validator("sources", "allow", mode="before")
-    @classmethod
-    def _as_list(cls, value: object, info: ValidationInfo) -> list[str]:
-        words = value.split(",") if isinstance(value, str) else value
-        if not isinstance(words, list):
-            raise ValueError("give a list, or leave the setting out for no limit")
-        names = [str(word).strip() for word in words]
-        return [name.lower() for name in names] if info.field_name == "allow" else names
+def _declared(path: Path | None, may_be_empty: bool) -> Iterator[tuple[Key, list[str], str]]:
+    """Each key, its secrets, and where it was given."""
+    if (secret := os.environ.get(API_KEY_VARIABLE)) is not None:
+        yield Key("default"), [secret], API_KEY_VARIABLE
+    for name, entry in read_entries(path, may_be_empty=may_be_empty).items() if path else ():
+        place = f"{path}: the key {name!r}"
+        policy = Policy(entry.sources, entry.tools, entry.deny, entry.read_only)
+        key = Key(name, entry.allow, policy, entry.expires)
+        yield key, [_filled(secret, place) for secret in entry.key], place
 
 
-def _read(path: Path) -> dict[str, _Entry]:
-    document = read_document(path)
-    if not isinstance(document, dict) or not document:
-        raise UsageError(f"{path} must {_SHAPE}")
-    entries: dict[str, _Entry] = {}
-    for name, settings in document.items():
-        # Neither a name nor a value is quoted before it is known not to be a misplaced secret.
-        if not isinstance(settings, dict) or "key" not in settings:
-            raise UsageError(f"{path}: entry {len(entries) + 1} has no `key`. The file must {_SHAPE}")
-        if not re.fullmatch(r"[\w.@-]{1,64}", name):
-            raise UsageError(f"{path}: a key's name is up to 64 letters, digits and . _ @ -, unlike {name!r}")
-        try:
-            entries[name] = _Entry.model_validate(settings)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise UsageError(
-                f"{path}: the key {name!r}: {fault['loc'][0]}: {fault['msg']}. "
-                "The settings are key, sources and allow"
-            ) from None
-    return entries
+def _check(secret: str, place: str) -> None:
+    if not re.fullmatch(r"[!-~]+", secret):
+        raise UsageError(f"{place} must be printable ASCII without spaces, and not empty")
+    # Version 0.1 took any secret, and a server that started then still has to.
+    if _is_weak(secret):
+        logger.warning(
+            "%s has a WEAK SECRET, which could be guessed. Replace it with one from `openssl rand -hex 32`",
+            place,
+        )
+
+
+def _is_weak(secret: str) -> bool:
+    """Short, repetitive, a run such as 0123456789, or a placeholder."""
+    steps = [ord(after) - ord(before) for before, after in pairwise(secret)]
+    return (
+        len(secret) < _STRONG_LENGTH
+        or len(set(secret)) < _STRONG_VARIETY
+        or secret in (secret * 2)[1:-1]
+        or sum(abs(step) <= 1 for step in steps) > 0.7 * len(steps)
+        or bool(re.search(r"change.?(me|this)|password|replace.?me|your.?(api|key|secret)", secret, re.I))
+    )
 
 
 def _filled(secret: str, place: str) -> str:

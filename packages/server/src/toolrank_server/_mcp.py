@@ -1,6 +1,7 @@
 """The gateway as an MCP server: a few fixed tools, in place of all the others."""
 
 import asyncio
+from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any
 
@@ -10,7 +11,7 @@ from mcp.server import Server, ServerRequestContext
 from toolrank import ToolrankError, ToolResult
 from toolrank.adapter import SEARCH_TOOL
 from toolrank.adapter.server import as_mcp, call_definition, unwrap_call
-from toolrank_server._gateway import Gateway
+from toolrank_server._gateway import Gateway, RefusedError
 from toolrank_server._keys import OWNER, Key
 
 CALL_TOOL = call_definition()["name"]
@@ -67,6 +68,7 @@ class McpFront:
         try:
             result = await self._answer(_key(context), params.name, params.arguments or {})
         except ToolrankError as error:
+            self._gateway.refused(_key(context), error, params.name)
             result = ToolResult.error(str(error))
         finally:
             self.running.discard(done)
@@ -77,9 +79,13 @@ class McpFront:
         if name == SEARCH_TOOL:
             return await self._search(key, arguments)
         if name not in (CALL_TOOL, READ_TOOL):
-            return ToolResult.error(f"There is no tool named {name[:200]!r} here. {_INSTRUCTIONS}")
+            raise RefusedError(
+                HTTPStatus.NOT_FOUND, f"There is no tool named {name[:200]!r} here. {_INSTRUCTIONS}"
+            )
         if (call := unwrap_call(dict(arguments))) is None:
-            return ToolResult.error(f'{name} takes {{"name": "the tool", "arguments": {{...}}}}.')
+            raise RefusedError(
+                HTTPStatus.BAD_REQUEST, f'{name} takes {{"name": "the tool", "arguments": {{...}}}}.'
+            )
         return await self._gateway.call(key, *call, read_only=name == READ_TOOL)
 
     async def _search(self, key: Key, arguments: dict[str, Any]) -> ToolResult:

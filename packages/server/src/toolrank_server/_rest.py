@@ -93,9 +93,9 @@ class _Api:
         sources = self._gateway.sources(request.auth) if request.auth else {}
         return _json({"status": "ok", "sources": sources})
 
-    async def metrics(self) -> Response:
+    async def metrics(self, request: Request) -> Response:
         """Metrics for Prometheus."""
-        return _Exposition(self._gateway.metrics())
+        return _Exposition(self._gateway.metrics(request.auth))
 
 
 class _Exposition(Response):

@@ -7,12 +7,13 @@ import logging
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from pkgutil import resolve_name
 from typing import Any
 
 import typer
 
-from toolrank._cli.terminal import show_error, show_warning
+from toolrank._cli.terminal import printable, show_error, show_warning
 from toolrank._errors import ToolrankError
 
 # Each names a function, or a `typer.Typer` for a command with subcommands.
@@ -65,9 +66,11 @@ def build_app(wanted: str = "") -> typer.Typer:
     return app
 
 
-class _WarningHandler(logging.Handler):
+class _TerminalHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        show_warning(record.getMessage())
+        # One write, so that the lines of two threads do not mix.
+        with suppress(OSError):
+            sys.stderr.write(f"{record.levelname.lower()}: {printable(record.getMessage())}\n")
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -78,7 +81,8 @@ def main(arguments: list[str] | None = None) -> None:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    logger, handler = logging.getLogger("toolrank"), _WarningHandler(logging.WARNING)
+    logger, handler = logging.getLogger("toolrank"), _TerminalHandler()
+    level = logger.level  # A command may set another.
     logger.addHandler(handler)
     try:
         with warnings.catch_warnings():
@@ -89,3 +93,4 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(2)
     finally:
         logger.removeHandler(handler)
+        logger.setLevel(level)

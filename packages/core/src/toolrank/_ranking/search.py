@@ -9,6 +9,7 @@ from toolrank._encoders.embedder import Meaning
 from toolrank._encoders.protocol import Floats
 from toolrank._hits import Hits
 from toolrank._ranking import cut
+from toolrank._ranking.among import Among
 from toolrank._ranking.bonus import Bonus, bonus_of
 from toolrank._ranking.fusion import NAMED, Evidence, Ranking, rank
 from toolrank._ranking.index import Index
@@ -88,7 +89,9 @@ def _doubted(
 def _allowed(tools: Sequence[Tool], index: Index, options: SearchOptions) -> NDArray[np.bool_]:
     sources, where = options.get("sources"), options.get("where")
     allowed = np.ones(len(tools), bool) if sources is None else _of_sources(index, sources)
-    if where is not None:
+    if isinstance(where, Among):
+        allowed &= where.rows_of(index)
+    elif where is not None:
         rows = np.flatnonzero(allowed)
         allowed[rows] = [bool(where(tools[row])) for row in rows.tolist()]
     if len(index.row_of) < len(tools):
