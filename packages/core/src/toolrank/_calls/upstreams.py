@@ -16,6 +16,8 @@ from toolrank._calls.results import ToolResult
 from toolrank._calls.status import SourceStatus
 from toolrank._errors import ToolrankError, UsageError, needs_extra
 from toolrank._forks import reset_now_and_after_fork
+from toolrank._sources.mcp_relay import Offer, Relay
+from toolrank._sources.openapi.routes import READ_METHODS
 from toolrank._sources.reading import CONNECT_SECONDS
 from toolrank._sources.records import Record, from_record, is_server
 from toolrank._sources.secrets import Redactor
@@ -37,6 +39,7 @@ class Upstreams:
     """The tools of MCP configs, specs and tool files (`sources`) and of a `store`, and the way to call them.
 
     A stored server starts on the first call to it. One in a config starts when its tools are first needed.
+    With `elicitation`, servers are told that they may ask questions. `roots` are the folders to work in.
     """
 
     def __init__(
@@ -46,7 +49,11 @@ class Upstreams:
         *,
         timeout: float = CALL_SECONDS,
         connect_timeout: float = CONNECT_SECONDS,
+        elicitation: bool = False,
+        roots: Sequence[str] | None = None,
     ) -> None:
+        self._offer = Offer(elicitation, roots)
+        self._resolved: dict[str, tuple[Record, Settings | str]] = {}
         self._timeout, self._connect_timeout = timeout, connect_timeout
         self._own_store = None
         if isinstance(store, str | os.PathLike):
@@ -86,9 +93,28 @@ class Upstreams:
         """Call `listener` after each change to the tools. It may run on any thread, and must be quick."""
         self._catalogue.listeners.append(listener)
 
-    def call(self, tool: Tool, arguments: Mapping[str, Any]) -> Future[ToolResult]:
+    def call(
+        self, tool: Tool, arguments: Mapping[str, Any], relay: Relay | None = None
+    ) -> Future[ToolResult]:
         """Start a call. Failures come back as error results; cancelling the future cancels the call."""
-        return self._submit(self._call(tool, arguments))
+        return self._submit(self._call(tool, arguments, relay))
+
+    def read(self, tool: Tool, uri: str) -> Future[ToolResult]:
+        """Start to read a resource from a tool's server. The result embeds it."""
+        return self._submit(self._read(tool, uri))
+
+    def set_roots(self, roots: Sequence[str]) -> None:
+        """Replace the roots that were given at first, and tell the servers."""
+        self._offer.roots = roots
+        self._submit(self._announce_roots())
+
+    def forbids(self, tool: Tool) -> bool:
+        """Whether this is a write to an API that can be called, but only to read."""
+        route, name = tool.metadata.get("http"), self._catalogue.source_of(tool) or ""
+        if not isinstance(route, Mapping) or route.get("method") in READ_METHODS:
+            return False
+        settings = self._settings(name)
+        return isinstance(settings, Settings) and bool(settings.base_url) and not settings.allow_writes
 
     def status(self) -> dict[str, SourceStatus]:
         return {name: self._status(name) for name in self._catalogue.entries}
@@ -112,9 +138,24 @@ class Upstreams:
         if held := self._servers.get(name):
             return held[1].status
         entry = self._catalogue.entries.get(name)
+        if isinstance(cause := self._settings(name), str):
+            return SourceStatus("down", cause)
         if entry is None or not is_server(entry.record):
             return SourceStatus("ready")
         return SourceStatus("idle" if entry.is_stored or self._first_lists is None else "starting")
+
+    def _settings(self, name: str) -> Settings | str:
+        """A source's settings, or why they cannot be used, such as a variable that is not set."""
+        entry = self._catalogue.entries.get(name)
+        if entry is None or "entry" not in entry.record:
+            return Settings()
+        if name not in self._resolved or self._resolved[name][0] != entry.record:
+            redact = Redactor()
+            try:
+                self._resolved[name] = (entry.record, from_record(name, entry.record).resolve(redact))
+            except ToolrankError as error:
+                self._resolved[name] = (entry.record, redact(str(error)))
+        return self._resolved[name][1]
 
     def _submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         with self._lock:
@@ -147,14 +188,23 @@ class Upstreams:
             await asyncio.to_thread(self._catalogue.refresh)
             await self._drop_outdated()
 
-    async def _call(self, tool: Tool, arguments: Mapping[str, Any]) -> ToolResult:
+    async def _announce_roots(self) -> None:
+        await asyncio.gather(*(server.roots_changed() for _, server in self._servers.values()))
+
+    async def _read(self, tool: Tool, uri: str) -> ToolResult:
+        name = self._catalogue.source_of(tool) or ""
+        if (entry := self._catalogue.entries.get(name)) is None or not is_server(entry.record):
+            return ToolResult.error(f"{tool.id} has no MCP server to read a resource from.")
+        return await self._server(name, entry.record).read(uri)
+
+    async def _call(self, tool: Tool, arguments: Mapping[str, Any], relay: Relay | None) -> ToolResult:
         await self._drop_outdated()
         name = self._catalogue.source_of(tool) or ""
         if (entry := self._catalogue.entries.get(name)) is None:
             return ToolResult.error(f"{tool.id} is no longer offered by its source.")
         try:
             if is_server(entry.record):
-                return await self._server(name, entry.record).call(tool.name, arguments)
+                return await self._server(name, entry.record).call(tool.name, arguments, relay)
             if "http" in tool.metadata:
                 return await self._call_api(name, entry.record, tool, arguments)
         except ToolrankError as error:
@@ -176,6 +226,7 @@ class Upstreams:
                 spawn=self._submit,
                 timeout=self._timeout,
                 connect_timeout=self._connect_timeout,
+                offer=self._offer,
             )
             self._servers[name] = (record, server)
         return self._servers[name][1]

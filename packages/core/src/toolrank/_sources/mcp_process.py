@@ -20,10 +20,10 @@ import anyio
 from mcp import StdioServerParameters, stdio_client
 from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
-from mcp.types import jsonrpc_message_adapter
 
 from toolrank._errors import SourceError
 from toolrank._limits import MAX_FILE_BYTES
+from toolrank._sources.mcp_streams import read_line
 from toolrank._sources.settings import Settings
 
 GRACE_SECONDS = 1.0
@@ -126,10 +126,9 @@ class ServerProcess(asyncio.SubprocessProtocol):
         if b"\n" in data:
             *lines, self._stdout = self._stdout.split(b"\n")
             for line in lines:
-                # Many servers print banners and logs here too.
-                with suppress(ValueError, anyio.ClosedResourceError, anyio.BrokenResourceError):
-                    message = jsonrpc_message_adapter.validate_json(line.decode(errors="replace"))
-                    self._inbox.send_nowait(SessionMessage(message))
+                if message := read_line(bytes(line)):
+                    with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
+                        self._inbox.send_nowait(message)
         elif len(self._stdout) > MAX_FILE_BYTES:
             self._stdout.clear()
             self._stderr += f"\n(a message was past the limit of {MAX_FILE_BYTES >> 20} MB)".encode()

@@ -1,71 +1,127 @@
 """One connection to an MCP server, over any transport and either generation of the protocol."""
 
 import asyncio
+import json
+import logging
 import math
 import warnings
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import Any
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
+from dataclasses import replace
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import anyio
 import httpx2
-from mcp import Client, MCPError
+from mcp import Client, MCPError, types
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
-from mcp.shared.exceptions import ConnectionClosedError
-from mcp.types import METHOD_NOT_FOUND, CallToolResult, JSONRPCResponse, ToolListChangedNotification
-from mcp.types import Tool as ListedTool
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from pydantic import ValidationError
 
 from toolrank._errors import SourceError, ToolrankError, ToolrankWarning
 from toolrank._limits import MAX_FILE_BYTES, check_tool_count
+from toolrank._sources.documents import within_depth
+from toolrank._sources.mcp_answers import Answers
+from toolrank._sources.mcp_http import McpHttp, refusal
 from toolrank._sources.mcp_process import ServerProcess
+from toolrank._sources.mcp_relay import Call, Calls, Offer, current_call
+from toolrank._sources.mcp_streams import Incoming, Outgoing
+from toolrank._sources.safe_json import safe_json
 from toolrank._sources.secrets import Redactor
 from toolrank._sources.settings import Settings, Source, first_fault, is_url
 from toolrank._sources.shapes import as_tool
-from toolrank._tool import Tool
+from toolrank._tool import Tool, canonical_json
+
+logger = logging.getLogger("toolrank")
 
 _STDERR_LINES = 12
 _LINE_LENGTH = 300
+_PING_SECONDS, _SET_LEVEL_SECONDS = 30.0, 2.0
+# A server's instructions are kept with each of its tools, so that they are known while it is not running.
+_INSTRUCTION_CHARACTERS, _INSTRUCTION_CHARACTERS_IN_ALL = 8000, 8_000_000
 
 
 class Session:
     """A live connection. `stale` is set when the tools should be listed again, or the connection is gone."""
 
-    def __init__(self, name: str, settings: Settings, transport: str) -> None:
+    def __init__(self, name: str, settings: Settings, transport: str, offer: Offer | None = None) -> None:
         self.name, self.settings = name, settings
         self.stale = asyncio.Event()
         self.tools: list[Tool] = []
         self._transport = transport
         self._process = ServerProcess(settings) if transport == "stdio" else None
         self._refusal = ""
+        self._has_session_id = False
+        self._calls, self._offer = Calls(), offer or Offer()
+        self._answers = Answers(self._calls, self._offer, settings)
+
+    @property
+    def calls_stand_alone(self) -> bool:
+        """Whether each call has a connection of its own, which may be well when another is not."""
+        return self._transport == "http"
 
     async def open(self, stack: AsyncExitStack, mode: str) -> None:
         incoming, outgoing = await stack.enter_async_context(self._streams())
         self._client = Client(
-            self._watched(incoming, outgoing),
+            nullcontext((Incoming(incoming, self._mend_listing, self.stale.set), Outgoing(outgoing))),  # type: ignore[arg-type]
             mode=mode,
             message_handler=self._on_message,
             validate_tool_results=False,
             cache=None,
+            **self._answers.callbacks(),
         )
         await stack.enter_async_context(self._client)
+        if self._offer.elicitation and self._client.server_capabilities.logging and self._has_handshake:
+            # Each client's own level is applied as messages are relayed.
+            await self._try(
+                types.SetLevelRequest(params=types.SetLevelRequestParams(level="debug")), _SET_LEVEL_SECONDS
+            )
         await self.list_tools()
 
     async def list_tools(self) -> None:
         tools: dict[str, Tool] = {}
         async for item in self._listing():
+            if item.execution and item.execution.task_support == "required":
+                logger.info("%s: %r is left out, since it runs only as a task", self.name, item.name)
+                continue
             try:
                 tools.setdefault(item.name, as_tool(_for_catalogue(item), self.name))
             except ToolrankError as error:
                 self._warn(f"skipped a tool: {error}")
             check_tool_count(len(tools))
-        self.tools = list(tools.values())
+        self.tools = _with_instructions(list(tools.values()), self._client.instructions or "")
 
-    async def call(self, name: str, arguments: Mapping[str, Any]) -> CallToolResult:
-        return await self._client.call_tool(name, dict(arguments))
+    async def call(self, name: str, arguments: Mapping[str, Any], call: Call) -> types.CallToolResult:
+        relay, meta = call.relay, None
+        if relay and relay.log_level and not self._has_handshake:
+            meta = cast(types.RequestParamsMeta, {types.LOG_LEVEL_META_KEY: relay.log_level})
+        progress = call.progress if relay and relay.wants_progress else None
+        sendable = _sendable(dict(arguments))
+        with self._calls.running(call):
+            return await self._client.call_tool(name, sendable, progress_callback=progress, meta=meta)
+
+    async def read(self, uri: str, call: Call) -> types.ReadResourceResult:
+        with self._calls.running(call):
+            return await self._client.read_resource(uri)
+
+    async def is_forgotten(self) -> bool:
+        """Whether the server has lost this session, as in a restart. A ping is safe to lose."""
+        if not self._has_session_id:
+            return False
+        token = current_call.set(probe := Call(_PING_SECONDS))
+        try:
+            error = await self._try(types.PingRequest(), probe.seconds)
+        finally:
+            current_call.reset(token)
+        if error is None or error.code == types.METHOD_NOT_FOUND:
+            return False
+        return isinstance(error, SessionNotFoundError) or probe.status == 400
+
+    async def roots_changed(self) -> None:
+        if self._has_handshake and not self.settings.roots:
+            await self._client.session.send_notification(types.RootsListChangedNotification())
 
     async def listen(self) -> None:
         """Since 2026-07-28 a server tells only its subscribers of changes."""
@@ -92,6 +148,18 @@ class Session:
         lines = [line for line in redact(self._process.stderr).splitlines() if line.strip()]
         return "\n".join([redact(cause), *(f"  | {line[:_LINE_LENGTH]}" for line in lines[-_STDERR_LINES:])])
 
+    @property
+    def _has_handshake(self) -> bool:
+        return self._client.protocol_version < "2026"
+
+    async def _try(self, request: Any, seconds: float) -> MCPError | None:
+        with anyio.move_on_after(seconds), suppress(ValidationError):
+            try:
+                await self._client.session.send_request(request, types.EmptyResult)
+            except MCPError as error:
+                return error
+        return None
+
     async def _listing(self) -> AsyncIterator[Any]:
         cursor: str | None = None
         seen: set[str] = set()
@@ -99,15 +167,18 @@ class Session:
             try:
                 page = await self._client.list_tools(cursor=cursor)
             except MCPError as error:
-                if error.code == METHOD_NOT_FOUND and self._client.server_capabilities.tools is None:
+                if error.code == types.METHOD_NOT_FOUND and self._client.server_capabilities.tools is None:
                     return  # It offers only prompts or resources.
+                if cursor == "" and not isinstance(error, ConnectionClosedError):
+                    return  # An empty cursor is a cursor, but some servers mean the end by it.
                 raise
             for item in page.tools:
                 yield item
-            if not (cursor := page.next_cursor):
+            if (cursor := page.next_cursor) is None:
                 return
             if cursor in seen:
-                self._warn("the server repeated a page cursor, so its list of tools may be incomplete")
+                if "" not in seen:
+                    self._warn("the server repeated a page cursor, so its list of tools may be incomplete")
                 return
             seen.add(cursor)
 
@@ -123,26 +194,10 @@ class Session:
                 )
             else:
                 http = await stack.enter_async_context(self._http(headers))
-                transport = streamable_http_client(url, http_client=http, max_sse_event_size=MAX_FILE_BYTES)
+                transport = streamable_http_client(
+                    url, http_client=http, max_sse_event_size=MAX_FILE_BYTES, keep_open_on_network_error=True
+                )
             yield await stack.enter_async_context(transport)
-
-    @asynccontextmanager
-    async def _watched(self, incoming: Any, outgoing: Any) -> AsyncIterator[Any]:
-        """Pass messages on. The SDK does not say when an idle connection ends; this does."""
-        send, receive = anyio.create_memory_object_stream[Any]()
-
-        async def relay() -> None:
-            with send, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-                async for item in incoming:
-                    if isinstance(reply := getattr(item, "message", None), JSONRPCResponse):
-                        self._mend_listing(reply.result)
-                    await send.send(item)
-            self.stale.set()
-
-        async with receive, anyio.create_task_group() as tasks:
-            tasks.start_soon(relay)
-            yield receive, outgoing
-            tasks.cancel_scope.cancel()
 
     def _mend_listing(self, result: dict[str, Any]) -> None:
         """The SDK refuses a whole page for one sloppy tool, such as one whose schema is `{}`."""
@@ -153,7 +208,7 @@ class Session:
             try:
                 mended = {key: value for key, value in tool.items() if value is not None}
                 mended["inputSchema"] = {**mended.get("inputSchema", {}), "type": "object"}
-                ListedTool.model_validate(mended)
+                types.Tool.model_validate(mended)
             except ValidationError as error:
                 self._warn(f"skipped a tool, {tool.get('name')!r:.80}: {first_fault(error)}")
             except (AttributeError, TypeError):
@@ -163,7 +218,7 @@ class Session:
 
     def _http(self, headers: dict[str, str] | None = None, timeout: Any = None, auth: Any = None) -> Any:
         # Deadlines belong to each request as a whole, and an event stream may be silent for hours.
-        return httpx2.AsyncClient(
+        return McpHttp(
             headers=headers,
             timeout=httpx2.Timeout(30, read=None),
             event_hooks={"response": [self._on_response]},
@@ -172,26 +227,29 @@ class Session:
     async def _on_response(self, response: httpx2.Response) -> None:
         """Keep the status of a refusal, which the SDK's errors leave out."""
         if response.request.method == "POST" or self._transport == "sse":
-            hint = "; check its headers" if response.status_code in (401, 403) else ""
-            status = f"the server answered {response.status_code} {response.reason_phrase}{hint}"
-            self._refusal = status if response.is_error else ""
+            self._refusal = refusal(response) if response.is_error else ""
+            self._has_session_id |= "mcp-session-id" in response.headers
 
     async def _on_message(self, message: object) -> None:
-        if isinstance(message, ToolListChangedNotification):
+        if isinstance(message, types.ToolListChangedNotification):
             self.stale.set()
+        elif isinstance(message, types.LoggingMessageNotification | types.ElicitCompleteNotification):
+            self._answers.pass_on(message)
 
     def _warn(self, message: str) -> None:
         warnings.warn(f"{self.name}: {message}", ToolrankWarning, stacklevel=2)
 
 
 @asynccontextmanager
-async def connect(source: Source, redactor: Redactor, seconds: float) -> AsyncIterator[Session]:
+async def connect(
+    source: Source, redactor: Redactor, seconds: float, offer: Offer | None = None
+) -> AsyncIterator[Session]:
     """A session with its tools listed within `seconds`. Whatever ends it early becomes a `SourceError`."""
     settings = source.resolve(redactor)
     deadline = anyio.current_time() + seconds
     causes = []
     for transport, mode in _ways_in(settings):
-        session, opened = Session(source.name, settings, transport), False
+        session, opened = Session(source.name, settings, transport, offer), False
         try:
             with anyio.CancelScope(deadline=deadline) as scope:
                 async with AsyncExitStack() as stack:
@@ -230,8 +288,24 @@ def _for_catalogue(item: Any) -> dict[str, Any]:
     return dict(item.model_dump(mode="json", by_alias=True, exclude_none=True, include=fields))
 
 
+def _with_instructions(tools: list[Tool], instructions: str) -> list[Tool]:
+    room = min(_INSTRUCTION_CHARACTERS, _INSTRUCTION_CHARACTERS_IN_ALL // max(len(tools), 1))
+    if not (text := instructions.strip()[:room]):
+        return tools
+    return [replace(tool, metadata={**tool.metadata, "server_instructions": text}) for tool in tools]
+
+
+def _sendable(arguments: dict[str, Any]) -> dict[str, Any]:
+    """What the transport cannot write would end the session for everyone."""
+    written = canonical_json(within_depth(arguments, "The arguments"))
+    safe = safe_json(written, any_size=True)
+    return arguments if safe == written else dict(json.loads(safe))
+
+
 def describe(error: BaseException) -> str:
     error = _innermost(error)
+    if isinstance(error, ConnectionClosedError) and isinstance(error.__cause__, httpx2.RequestError):
+        error = error.__cause__
     if isinstance(error, ValidationError):
         return f"the server's answer is not valid MCP ({first_fault(error)})"
     return str(error) or ("no answer in time" if isinstance(error, TimeoutError) else type(error).__name__)

@@ -30,6 +30,7 @@ class Settings(BaseModel):
     url: str = Field(default="", validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
     headers: dict[str, str] = {}
     timeout: float | None = Field(default=None, gt=0)
+    roots: list[str] = []
 
     document: str = ""
     base_url: str = ""
@@ -86,6 +87,7 @@ class Source:
                 "command": expand_home(variables.fill(written.command).strip()),
                 "args": [variables.fill(argument, required=False) for argument in written.args],
                 "env": env,
+                "roots": [variables.fill(root) for root in written.roots],
                 "cwd": self._cwd(variables.fill(written.cwd)),
                 "headers": {
                     name: value.strip() for name, value in variables.fill_all(written.headers).items()

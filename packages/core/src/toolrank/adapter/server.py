@@ -12,6 +12,7 @@ from toolrank._ranking.among import Among
 from toolrank._searcher import SearchOptions
 from toolrank._shorten import shorten
 from toolrank._sources.documents import parse_request, read_document
+from toolrank._sources.safe_json import safe_json
 from toolrank._sources.shapes import as_tool
 from toolrank._tool import canonical_json
 
@@ -29,6 +30,7 @@ __all__ = [
     "find_tool",
     "parse_request",
     "read_document",
+    "safe_json",
     "shorten",
     "unwrap_call",
 ]
