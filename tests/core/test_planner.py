@@ -227,7 +227,9 @@ def test_the_access_filter_applies_to_all_that_a_model_is_told_and_at_the_call()
     assert revoked.resolve("call_tool", {"name": "create_refund"}).kind == "refused"
 
 
-@pytest.mark.parametrize("caller", ["ada", lambda: "ada", lambda name="ada": name, lambda context: context["user"]])
+@pytest.mark.parametrize(
+    "caller", ["ada", lambda: "ada", lambda name="ada": name, lambda context: context["user"]]
+)
 def test_a_caller_is_a_name_or_a_function(caller):
     assert planner(caller=caller).access({"user": "ada"}).caller == "ada"
 
