@@ -1,6 +1,6 @@
 """A deep agent with 237 tools. It and its sub-agent each see the handful that their own task needs.
 
-    pip install ./packages/core ./packages/langgraph deepagents
+    pip install ./packages/core ./packages/langgraph ./tests/scripted-model deepagents
     python examples/deep_agent.py
 
 It needs no key: the model is a script on loopback, and the tools only echo their calls. The agents, the

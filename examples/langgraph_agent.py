@@ -1,6 +1,6 @@
 """A LangChain agent with 237 tools, whose model sees a handful of them.
 
-    pip install ./packages/core ./packages/langgraph langchain-anthropic
+    pip install ./packages/core ./packages/langgraph ./tests/scripted-model langchain-anthropic
     python examples/langgraph_agent.py
 
 It needs no key: the model is a script on loopback, and the tools only echo their calls. The agent, the

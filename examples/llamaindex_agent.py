@@ -1,6 +1,6 @@
 """A LlamaIndex agent with a few hundred tools, of which the model sees a handful.
 
-    pip install ./packages/core ./packages/llamaindex llama-index-llms-openai
+    pip install ./packages/core ./packages/llamaindex ./tests/scripted-model llama-index-llms-openai
     python examples/llamaindex_agent.py
 
 Without OPENAI_API_KEY it talks to a scripted model on this machine. The tools only pretend to act.

@@ -46,7 +46,7 @@ def write(messages: Sequence[ai.ModelMessage], plan: Plan) -> Iterator[ai.ModelM
     for at, message in enumerate(messages):
         answers = notes(message, "answers") if isinstance(message, ai.ModelResponse) else answers
         kept = [part for part in message.parts if not (at in void and _signature(part))]
-        parts = [new for part in kept for new in _as_shown(part, plan, answers)]
+        parts: Any = [new for part in kept for new in _as_shown(part, plan, answers)]
         if (names := [entry.name for entry in plan.inlined.get(at, ())]) and plan.loading == "native":
             parts.append(ai.ToolAvailabilityDeltaPart(tools_added=names))
         elif names:
