@@ -7,9 +7,9 @@ is `litellm.completion` with `callback`'s tool search, whether or not that is in
 import litellm
 
 from toolrank_litellm._callback import ToolrankCallback
-from toolrank_litellm._environment import read_options
+from toolrank_litellm._environment import read_options, read_rollout
 
-callback = ToolrankCallback(**read_options())
+callback = ToolrankCallback(rollout=read_rollout(), **read_options())
 completion = callback.wrap(litellm.completion)
 
 __all__ = ["ToolrankCallback", "callback", "completion"]

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 from litellm.litellm_core_utils.internal_call_metadata import (
@@ -11,14 +12,14 @@ from litellm.litellm_core_utils.internal_call_metadata import (
 
 from toolrank.adapter import Json
 from toolrank.adapter.wire import Route, open_exchange
-from toolrank.extend import Planner
+from toolrank.extend import Options, Planner
 from toolrank_litellm._deployment import Deployment
 from toolrank_litellm._dispatcher import Api
 from toolrank_litellm._environment import split_names
 from toolrank_litellm._replies import CODECS
+from toolrank_litellm._rollout import SWITCH, Rollout, lot_of
 
-_SWITCH, _PINNED = "toolrank", "toolrank_pinned"
-_OFF = ("false", "off", "no", "0")
+_PINNED = "toolrank_pinned"
 # The proxy keeps its own under the first for chat, and under the second on the other routes.
 _METADATA = ("metadata", "litellm_metadata")
 _RECORD, _KEY = "litellm_logging_obj", "toolrank_call"
@@ -32,23 +33,49 @@ _WHOLE_LIST = {
 }
 
 
+class Planners:
+    """A planner for each side of a rollout."""
+
+    def __init__(self, options: Options, rules: str) -> None:
+        self.options = Planner(**options).options
+        self.rollout = Rollout(rules, shadow=bool(options.get("shadow")))
+        self.sides = {
+            "live": Planner(**options | {"shadow": False}),
+            "shadow": Planner(**options | {"shadow": True}),
+            "off": Planner(**options | {"shadow": False, "record": False}),
+        }
+
+    def side(self, api: Api, body: Json, route: Route, model: str) -> str:
+        if isinstance(setting := self.rollout.setting(route.context, model), str):
+            return setting
+        live = self.sides["live"]
+        if api == "responses" and body.get("previous_response_id") and body.get("tools"):
+            # The provider holds the opening, so only the ledger knows that the conversation has been live.
+            trial = open_exchange(api, live, body, replace(route, observed=False))
+            return "live" if hasattr(trial, "request") and "held" in trial.request.plan.shown else "shadow"
+        caller = live.access(route.context).caller
+        return "live" if lot_of(caller, body, route.context) < setting else "shadow"
+
+
 class Call:
     """Making one blocks. Without `sees_reply`, the model gets no search and tools keep their own names."""
 
-    def __init__(self, planner: Planner, api: Api, kwargs: Json, *, sees_reply: bool = True) -> None:
+    def __init__(self, planners: Planners, api: Api, kwargs: Json, *, sees_reply: bool = True) -> None:
         self.api, self.codec = api, CODECS[api]()
         self.tools_in = len(kwargs.get("tools") or ())
         self._deployment = deployment = Deployment(api, kwargs)
         metadata = _metadata(kwargs)
         self.is_routed = "model_group" in metadata
         known = deployment.known | ({} if sees_reply else {"searches": False})
-        known |= _WHOLE_LIST if _is_left_alone(kwargs, metadata) else {}
+        known |= _WHOLE_LIST if _is_left_alone(kwargs) else {}
         route = Route(context=metadata, model=deployment.model, restores=sees_reply, known=known)
         body = self.codec.read_request(kwargs)
         if api == "responses" and isinstance(own := kwargs.get("metadata"), dict):
             # On this route `metadata` goes to the provider, which takes only strings.
-            body = {**body, "metadata": {key: own[key] for key in own if key not in (_SWITCH, _PINNED)}}
-        self.exchange = open_exchange(api, planner.pinning(_pins(metadata)), body, route)
+            body = {**body, "metadata": {key: own[key] for key in own if key not in (SWITCH, _PINNED)}}
+        if (side := planners.side(api, body, route, str(kwargs.get("model")))) == "off":
+            route = replace(route, known=known | _WHOLE_LIST)
+        self.exchange = open_exchange(api, planners.sides[side].pinning(_pins(metadata)), body, route)
         self.plan = self.exchange.request.plan if self.exchange.reads_reply else None
         # A router's retries and fallbacks share the request's record.
         earlier = call_of(kwargs)
@@ -108,11 +135,11 @@ def _pins(metadata: Json) -> list[str]:
     return list(map(str, pins)) if isinstance(pins, list | tuple | set) else split_names(str(pins))
 
 
-def _is_left_alone(kwargs: Json, metadata: Json) -> bool:
+def _is_left_alone(kwargs: Json) -> bool:
     """A thread's later requests carry no tools, and may reach a worker that has never seen them."""
     kinds = (str(tool.get("type")) for tool in kwargs.get("tools") or () if isinstance(tool, dict))
     has_own_search = any(kind.startswith("tool_search") for kind in kinds)
-    return has_own_search or bool(kwargs.get("thread")) or str(metadata.get(_SWITCH)).lower() in _OFF
+    return has_own_search or bool(kwargs.get("thread"))
 
 
 def _billed_apart(kwargs: Json) -> Json:

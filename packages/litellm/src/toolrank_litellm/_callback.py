@@ -13,8 +13,8 @@ from litellm.types.utils import CallTypes
 
 from toolrank import ToolrankWarning
 from toolrank.adapter import Json, log_once
-from toolrank.extend import Options, Planner
-from toolrank_litellm._call import Call, call_of, hashed_key
+from toolrank.extend import Options
+from toolrank_litellm._call import Call, Planners, call_of, hashed_key
 from toolrank_litellm._dispatcher import Api, intercept
 from toolrank_litellm._rounds import AsyncRounds, Rounds, enclosing_call
 from toolrank_litellm._stream import Stream
@@ -43,12 +43,13 @@ class ToolrankCallback(CustomLogger):
     """Shows the model the tools that a conversation needs, and answers its searches for more.
 
     Put one in `litellm.callbacks`. The context that `allow` and `caller` get is the request's metadata.
+    `rollout` says who gets it, as in `key:ci=off, team:search=live, model:gpt-*=25%, shadow`.
     """
 
-    def __init__(self, **options: Unpack[Options]) -> None:
+    def __init__(self, *, rollout: str = "", **options: Unpack[Options]) -> None:
         super().__init__()
         options["caller"] = options.get("caller") or hashed_key
-        self._planner = Planner(**options)
+        self._planners = Planners(options, rollout)
         self._has_warned = False
 
     def wrap(self, completion: F) -> F:
@@ -94,9 +95,9 @@ class ToolrankCallback(CustomLogger):
 
     def _plan(self, api: Api, kwargs: Json, *, sees_reply: bool = True) -> Call | None:
         try:
-            return Call(self._planner, api, kwargs, sees_reply=sees_reply)
+            return Call(self._planners, api, kwargs, sees_reply=sees_reply)
         except Exception as error:
-            if self._planner.options.get("allow"):
+            if self._planners.options.get("allow"):
                 # To send it as it is would show the model the tools that the filter refuses.
                 raise
             log_once("A request could not be read, and was sent with all its tools", error)

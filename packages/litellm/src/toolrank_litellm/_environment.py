@@ -36,6 +36,10 @@ def read_options() -> Options:
     )
 
 
+def read_rollout() -> str:
+    return os.environ.get(f"{_PREFIX}ROLLOUT", "")
+
+
 def split_names(text: str) -> list[str]:
     return text.replace(",", " ").split()
 

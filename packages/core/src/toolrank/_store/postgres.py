@@ -229,8 +229,10 @@ class _Pool:
             raise
 
     def close(self) -> None:
-        with suppress(IndexError):
+        try:
             while True:
                 self._idle.pop().close()
+        except IndexError:  # Not `suppress`, which may be gone when this runs at exit.
+            return
 
     __del__ = close
