@@ -13,9 +13,8 @@ import tracemalloc
 from collections.abc import Callable
 from datetime import datetime
 
-from support.conversation_suite import EMAIL, PARCEL, REFUND, catalogue
-
 from benchmarks.common import save
+from support.conversation_suite import EMAIL, PARCEL, REFUND, catalogue
 from toolrank import Retriever
 from toolrank.adapter.record import Event, Record
 from toolrank.extend import Conversation, Planner

@@ -6,6 +6,7 @@ from starlette.responses import PlainTextResponse
 
 from support.servers import bearer, definitions, text_of
 from toolrank import ToolrankError
+from toolrank.adapter.record import Record
 from toolrank_server._audit import Audit
 from toolrank_server._guard import Guard
 from toolrank_server._keys import Key, Keys
@@ -100,7 +101,11 @@ def test_loopback_and_allowed_names_pass(server, headers):
 @pytest.mark.anyio
 async def test_beyond_loopback_any_address_is_a_host_but_not_an_origin():
     guard = Guard(
-        PlainTextResponse("ok"), Keys(None), "0.0.0.0", ["https://tools.test:8443"], Audit(Metrics())
+        PlainTextResponse("ok"),
+        Keys(None),
+        "0.0.0.0",
+        ["https://tools.test:8443"],
+        Audit(Metrics(), Record()),
     )
     async with httpx2.AsyncClient(transport=httpx2.ASGITransport(guard)) as http:  # No socket is opened.
         for host, status in [("192.0.2.1:8765", 200), ("tools.test", 200), ("elsewhere.test", 421)]:

@@ -38,6 +38,10 @@ def serve(
         bool,
         typer.Option("--learn", help="Learn from calls that work and from feedback. Keeps request text."),
     ] = False,
+    record: Annotated[
+        bool,
+        typer.Option("--record", help="Keep an activity record for `toolrank report`, with no request text."),
+    ] = False,
     require_ready: Annotated[
         bool, typer.Option("--require-ready", help="Load the model and build the vectors first, or fail.")
     ] = False,
@@ -70,7 +74,7 @@ def serve(
         shared = stack.enter_context(open_store(store)) if store else None
         retriever = options.retriever(shared)
         upstreams = Upstreams(options.paths or (), shared, timeout=timeout)
-        gateway = stack.enter_context(closing(Gateway(upstreams, retriever, learn=learn)))
+        gateway = stack.enter_context(closing(Gateway(upstreams, retriever, learn=learn, record=record)))
         if require_ready:
             with progress("Encoding") as report:
                 gateway.prepare(report)

@@ -12,6 +12,7 @@ from http import HTTPStatus
 from typing import Any, TypeVar, Unpack
 
 from toolrank import Hits, Retriever, Tool, ToolrankError, ToolResult, UsageError
+from toolrank.adapter.record import Record
 from toolrank.adapter.server import SearchOptions, Upstreams, checked_arguments
 from toolrank.extend import Planner
 from toolrank_server._audit import Audit
@@ -44,13 +45,17 @@ class CallRefusedError(RefusedError):
 
 
 class Gateway:
-    def __init__(self, upstreams: Upstreams, retriever: Retriever, *, learn: bool) -> None:
+    def __init__(
+        self, upstreams: Upstreams, retriever: Retriever, *, learn: bool, record: bool = False
+    ) -> None:
         self._upstreams, self._retriever = upstreams, retriever
         self._served = ServedTools(upstreams, retriever)
         self._usage = Usage(retriever, learn=learn)
-        self._planner = Planner(retriever=retriever)
+        # The flag does not take back the text that TOOLRANK_RECORD asks for.
+        self.record = Record(retriever.store, Record().keep or record or None)
+        self._planner = Planner(retriever=retriever, record=self.record.keep)
         self._metrics = Metrics()
-        self.audit = Audit(self._metrics)
+        self.audit = Audit(self._metrics, self.record)
         # A search that waits for vectors can take minutes, and must hold up neither calls nor other searches.
         self._searchers = ThreadPoolExecutor(_SEARCH_THREADS, "toolrank-search")
         self._waiters = ThreadPoolExecutor(_SEARCH_THREADS, "toolrank-wait")
@@ -71,6 +76,7 @@ class Gateway:
     def close(self) -> None:
         self._usage.close()
         self._upstreams.close()
+        self.record.flush()
         for threads in (self._searchers, self._waiters):
             threads.shutdown(wait=False, cancel_futures=True)
 
@@ -108,7 +114,10 @@ class Gateway:
         """Search the tools that the key may see or, with `tools`, the caller's own."""
 
         def search(view: View) -> tuple[Hits, View]:
-            return self._rank(view, options, query, k), view
+            started, hits = time.perf_counter(), self._rank(view, options, query, k)
+            self.record.offer(view.roster.tools)
+            self.audit.searched(options["caller"], query, hits, time.perf_counter() - started)
+            return hits, view
 
         return await self._searching(key, options, search)
 
@@ -117,7 +126,10 @@ class Gateway:
         options = SearchOptions()
 
         def find(view: View) -> str | None:
-            found = self._planner.find(view.roster, arguments, ranking=partial(self._rank, view, options))
+            access = self._planner.access()._replace(caller=key.scope())
+            found = self._planner.find(
+                view.roster, arguments, access, ranking=partial(self._rank, view, options)
+            )
             return found.text(dispatch=True, hints=True) if found.query else None
 
         return await self._searching(key, options, find)

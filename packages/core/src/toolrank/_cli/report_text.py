@@ -60,7 +60,9 @@ def _sides(sides: Json, price: float | None) -> Iterator[str]:
             yield (f"{title:<30}" + "".join(f"{text or '-':<32}" for text in cells)).rstrip()
     notes = ["Brackets hold 95% intervals."]
     if any(side["tokens"]["before"] for side in sides.values()):
-        notes.append("Savings are estimates, after the search tool and extra rounds.")
+        sees_model = any(side["requests"] for side in sides.values())
+        basis = "after the search tool and extra rounds" if sees_model else "for one model call a search"
+        notes.append(f"Savings are estimates, {basis}.")
     yield " ".join(notes)
     if "shadow" in sides and sides["shadow"]["reach"]["hidden"]["count"]:
         yield "Live, the model has to search for a hidden tool, and may not think to."

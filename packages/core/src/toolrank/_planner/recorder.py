@@ -63,11 +63,13 @@ class Recorder:
 
     @_if_wanted
     def searched(self, roster: Roster, selection: Selection, caller: str, plan: Plan | None) -> None:
+        found = sum(tool.tokens for tool in selection.tools)
         if plan is None:
             self.record.offer(roster.tools)
-            self._ranked(selection, caller=caller, shadow=self._shadow)
+            self._ranked(
+                selection, caller=caller, shadow=self._shadow, **tokens.of_lone_search(roster, found)
+            )
         else:
-            found = sum(tool.tokens for tool in selection.tools)
             self._ranked(selection, **self._about(plan), **tokens.of_extra_round(plan, found))
 
     @_if_wanted

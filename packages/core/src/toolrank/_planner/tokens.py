@@ -6,6 +6,7 @@ from functools import lru_cache
 from toolrank._planner.conversation import Conversation, text_of
 from toolrank._planner.own_tools import call_definition, search_definition
 from toolrank._planner.plan import Plan
+from toolrank._planner.roster import Roster
 from toolrank._tool import BYTES_PER_TOKEN, Tool
 
 
@@ -31,6 +32,12 @@ def of_extra_round(plan: Plan, found: int) -> dict[str, int]:
     shown = (plan.roster.entries[name].tool for name in plan.roster.names(plan.shown.get("names", ())))
     sent = _own(plan) + _sum(shown) + found + _history(plan.conversation)
     return {"tokens_after": sent, "tokens_fresh": sent if plan.loading == "bind" else found}
+
+
+def of_lone_search(roster: Roster, found: int) -> dict[str, int]:
+    """Those of a search whose conversation is out of sight. It stands for one model call."""
+    sent = _own_tokens(roster.directory(), "", True) + found
+    return {"tokens_before": roster.tokens, "tokens_after": sent, "tokens_fresh": found}
 
 
 def _sum(tools: Iterable[Tool]) -> int:

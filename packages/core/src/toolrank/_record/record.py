@@ -74,7 +74,8 @@ class Record:
 
     def flush(self) -> None:
         """Write now what would be written in a moment."""
-        self._writer.flush()
+        if self.keep:
+            self._writer.flush()
 
     def report(self, *, tools: Collection[str] | None = None, **where: Any) -> dict[str, Any]:
         """What the record says, as JSON. Unused tools are among the ids in `tools`, or else all offered."""
@@ -100,7 +101,7 @@ class Record:
         return writer_for(self._store)
 
     def _table(self) -> "Table":
-        self.flush()
+        self._writer.flush()
         return self._writer.table
 
 
