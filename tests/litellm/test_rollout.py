@@ -99,5 +99,4 @@ def test_a_rollout_through_a_proxy_with_variables_alone(model, model_server, tmp
         assert live["conversations"] == live["reach"]["searched"]["count"] == sides.count(False)
         assert shadow["conversations"] == shadow["reach"]["hidden"]["count"] == sides.count(True) + 1
         assert {is_shadow_by_id(f"{REFUND} ({at})") for at in range(6)} == {True, False}
-        print(cli("report", "--price", 3).out)
     assert "'shade' is not off, shadow, live" in proxy.log.read_text()

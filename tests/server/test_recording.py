@@ -30,4 +30,3 @@ async def test_searches_calls_and_refusals_are_in_the_record_once_it_has_stopped
     ]
     assert not re.search("hushed|-secret", trail)
     assert events[2]["tokens_before"] > events[2]["tokens_after"] > events[2]["tokens_fresh"] > 0
-    print(cli("report").out)

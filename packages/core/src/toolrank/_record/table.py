@@ -126,8 +126,10 @@ class Table:
         """The rows that the matching events lie among, and the first and last of their times."""
         test, values = where.sql()
         sql = f"SELECT MIN(seq), MAX(seq), MIN(at), MAX(at) FROM toolrank_events WHERE {test}"
-        [(low, high, first, last)] = self._backend.read(sql, values) if self.exists() else [(None,) * 4]
-        return (range(0), 0, 0) if low is None else (range(low, high + 1), first, last)
+        for low, high, first, last in self._backend.read(sql, values) if self.exists() else ():
+            if low is not None:
+                return range(low, high + 1), first, last
+        return range(0), 0, 0
 
     def scan(self, columns: str, rest: str, where: Filter, rows: range) -> Iterator[Any]:
         """The result of one query over each span of `rows`, oldest first."""
