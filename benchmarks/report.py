@@ -210,10 +210,23 @@ def learning_tables() -> dict[str, str]:
     }
 
 
+def record_tables() -> dict[str, str]:
+    results = load("record")
+    growth = results["growth"]
+    memory = growth["python_mb_1000000"] / growth["python_mb_100000"]
+    rows = [
+        ["Recording a request, against one search", f"{results['overhead']['searches']:.2f}×"],
+        ["A report on 1,000,000 events, against one on 100,000", f"{growth['ratio']:.1f}×"],
+        ["The peak of its Python memory, likewise", f"{memory:.2f}×"],
+        ["Events lost to `kill -9`", f"the last {results['loss']['seconds_lost']:.2f} s"],
+    ]
+    return {"record": table(["What", "Measured"], rows)}
+
+
 def page() -> str:
     """The page, with what stands between each pair of markers written afresh."""
     tables = ranking_tables() | speed_tables() | selection_tables()
-    tables |= adapter_tables() | learning_tables()
+    tables |= adapter_tables() | learning_tables() | record_tables()
     marked = re.compile(r"(<!-- ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
     return marked.sub(
         lambda match: f"{match[1]}\n{tables[match[2]]}\n{match[3]}", (DOCS / "benchmarks.md").read_text()
