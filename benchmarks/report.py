@@ -215,9 +215,9 @@ def record_tables() -> dict[str, str]:
     growth = results["growth"]
     memory = growth["python_mb_1000000"] / growth["python_mb_100000"]
     rows = [
-        ["Recording a request, against one search", f"{results['overhead']['searches']:.2f}×"],
-        ["A report on 1,000,000 events, against one on 100,000", f"{growth['ratio']:.1f}×"],
-        ["The peak of its Python memory, likewise", f"{memory:.2f}×"],
+        ["Recording a request, against one search", times(results["overhead"]["searches"])],
+        ["A report on 1,000,000 events, against one on 100,000", times(growth["ratio"])],
+        ["The peak of its Python memory, likewise", times(memory)],
         ["Events lost to `kill -9`", f"the last {results['loss']['seconds_lost']:.2f} s"],
     ]
     return {"record": table(["What", "Measured"], rows)}
