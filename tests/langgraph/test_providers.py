@@ -7,7 +7,6 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_model_call
 from langchain.agents.structured_output import ProviderStrategy
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
-from langchain_google_genai import ChatGoogleGenerativeAI
 from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import BaseModel
 
@@ -117,6 +116,8 @@ def sent_tools(chat_model, tools, messages, **options):
 
 
 def test_gemini_gets_ordinary_tools_under_names_that_it_accepts(model, tools):
+    from langchain_google_genai import ChatGoogleGenerativeAI  # Absent beside the oldest pydantic.
+
     gemini = ChatGoogleGenerativeAI(model="gemini-3-pro-preview", api_key="unused", base_url=model.url)
     signed = AIMessage([{"type": "thinking", "thinking": "Hm.", "signature": "s"}])
     odd = langchain_tools(tools=[Tool("2fa", "Turn on a second factor")])
