@@ -6,6 +6,8 @@ import pytest
 from toolrank import Tool
 from toolrank._check import duplicates
 from toolrank._check.definitions import is_described
+from toolrank._storage import Example
+from toolrank._store import open_store
 
 WEATHER = {"name": "get_weather", "description": "Forecast of rain and sun"}
 MAIL = {"name": "send_mail", "description": "Write a letter to someone"}
@@ -124,3 +126,25 @@ def test_the_encoder_finds_a_reworded_duplicate(cli, tmp_path):
     (path := tmp_path / "home.json").write_text(json.dumps([MAIL, WEATHER, reworded]))
     [group] = cli("check", "--from", path, "--json").json["duplicates"]
     assert group["tools"] == ["home/send_mail", "home/sendMail"]
+
+
+def test_a_label_that_is_part_of_a_name_gets_a_suggestion(check):
+    tools = [WEATHER, {"name": "create_ticket_tickets_post", "description": "Open an issue"}]
+    outcome = check(tools, requests="open an issue,create_ticket")
+    assert "Did you mean home/create_ticket_tickets_post?" in outcome.out
+    assert "toolrank learn" in outcome.out
+
+
+def test_requests_that_should_find_nothing_are_tried(check):
+    requests = "book a flight,\nget weather forecast,none"
+    outcome = check([WEATHER, MAIL], "--json", requests=requests)
+    assert (outcome.code, outcome.json["expect_nothing"]) == (0, 2)
+    assert outcome.json["false_matches"] == [{"request": "get weather forecast", "tool": "home/get_weather"}]
+    assert check([WEATHER, MAIL], "--strict", requests=requests).code == 1
+
+
+def test_it_says_when_it_grades_what_was_taught(check, tmp_path):
+    with open_store(tmp_path / "store", create=True) as store:
+        store.add_examples([Example("Ping Ann", "home/send_mail")])
+    outcome = check([WEATHER, MAIL], "--store", tmp_path / "store", requests="ping Ann,send_mail")
+    assert "The store was taught 1 of these" in outcome.out

@@ -36,6 +36,8 @@ class Advice:
         report = self._report
         if report.requests:
             yield self._requests(report.requests)
+        if report.expect_nothing:
+            yield self._false_matches()
         if report.examples:
             yield self._examples(report.examples)
         if report.undescribed:
@@ -47,11 +49,22 @@ class Advice:
 
     def _requests(self, trial: Trial) -> Section:
         labelled = f" ({trial.model_labelled:,} model-labelled)" if trial.model_labelled else ""
+        if taught := self._report.taught:
+            labelled += f"\nThe store was taught {taught:,} of these, so new requests will do worse."
         return self._section(
             f"Recall@{self._report.k} is {trial.recall:.1%} on {counted(trial.count, 'request')}{labelled}",
-            "Put the request's words in the tool's description, or give the tool an example like it.",
+            "Put the request's words in the tool's description, or teach it with `toolrank learn`.",
             [f"{_quoted(miss.request)}\n  wants {miss.tool}: {self._outcome(miss)}" for miss in trial.misses],
             MISSED_REQUESTS,
+        )
+
+    def _false_matches(self) -> Section:
+        matches = self._report.false_matches
+        return self._section(
+            f"Should find nothing: {counted(self._report.expect_nothing, 'request')}, "
+            f"of which {len(matches):,} found a tool",
+            "These were not marked as poor matches. Say in the tool's description what it does not do.",
+            [f"{_quoted(match.request)}\n  finds {match.tool}" for match in matches],
         )
 
     def _examples(self, trial: Trial) -> Section:
@@ -119,7 +132,8 @@ class Advice:
 
     def _outcome(self, miss: Miss) -> str:
         if not miss.in_catalogue:
-            return "no such tool in the catalogue"
+            hint = f". Did you mean {miss.did_you_mean}?" if miss.did_you_mean else ""
+            return f"no such tool in the catalogue{hint}"
         place = f"ranks {miss.rank}" if miss.rank else f"not in the top {max(DEPTH, self._report.k)}"
         return f"{place}, behind {miss.winners[0]}" if miss.winners else place
 

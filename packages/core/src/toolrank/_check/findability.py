@@ -3,7 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from statistics import fmean
+
+from rapidfuzz import fuzz, process, utils
 
 from toolrank._errors import EncoderError
 from toolrank._evaluation.labels import Query
@@ -17,13 +20,25 @@ FOLDS = 3
 
 @dataclass(frozen=True)
 class Miss:
-    """`rank` is None past `DEPTH`. `winners` are the wrong tools that took the top places."""
+    """`rank` is None past `DEPTH`. `winners` are the wrong tools that took the top places.
+
+    `did_you_mean` is for a tool that is not in the catalogue.
+    """
 
     request: str
     tool: str
     in_catalogue: bool
     rank: int | None
     winners: Sequence[str]
+    did_you_mean: str | None = None
+
+
+@dataclass(frozen=True)
+class FalseMatch:
+    """A request that no tool serves, and the tool that was offered for it as a good match."""
+
+    request: str
+    tool: str
 
 
 @dataclass(frozen=True)
@@ -55,6 +70,7 @@ def try_requests(
     if not queries:
         return None
     known = {tool.id for tool in tools}
+    nearest = cache(partial(_nearest_id, tools))
     recalls, misses = [], []
     for fold in folds:
         texts = {query.text for query in fold}
@@ -69,10 +85,25 @@ def try_requests(
             for tool_id in query.relevant:
                 rank = ranking.index(tool_id) + 1 if tool_id in ranking else None
                 if rank is None or rank > k:
-                    misses.append(Miss(query.text, tool_id, tool_id in known, rank, winners))
+                    meant = None if tool_id in known else nearest(tool_id)
+                    misses.append(Miss(query.text, tool_id, tool_id in known, rank, winners, meant))
             progress(len(recalls), len(queries))
     misses.sort(key=lambda miss: (miss.in_catalogue, miss.rank is not None, -(miss.rank or 0)))
     return Trial(len(queries), sum(query.model_labelled for query in queries), fmean(recalls), misses)
+
+
+def false_matches(searcher: Searcher, requests: Sequence[Query]) -> list[FalseMatch]:
+    found = ((query.text, searcher.search(query.text, 1)) for query in requests)
+    return [FalseMatch(text, hits[0].tool.id) for text, hits in found if hits and not hits.weak]
+
+
+def _nearest_id(tools: Sequence[Tool], label: str) -> str | None:
+    """A label may be misspelt, or be only a part of the name that a framework made up."""
+    names = [tool.id if "/" in label else tool.name for tool in tools]
+    found = process.extractOne(
+        label, names, scorer=fuzz.WRatio, processor=utils.default_process, score_cutoff=75
+    )
+    return tools[found[2]].id if found else None
 
 
 def _without_examples(tool: Tool, texts: Collection[str]) -> Tool:

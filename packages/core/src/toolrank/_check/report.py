@@ -1,12 +1,12 @@
 """Running every check on a catalogue."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from toolrank._check.definitions import Refusal, SourceCost, find_refusals, is_described, source_costs
 from toolrank._check.duplicates import Duplicates, find_duplicates
-from toolrank._check.findability import Trial, example_folds, try_requests
+from toolrank._check.findability import FalseMatch, Trial, example_folds, false_matches, try_requests
 from toolrank._evaluation.labels import Query
 from toolrank._retriever import Retriever, Workings
 
@@ -23,6 +23,10 @@ class Report:
     duplicates: Sequence[Duplicates]
     refusals: Sequence[Refusal]
     sources: Sequence[SourceCost]
+    expect_nothing: int
+    false_matches: Sequence[FalseMatch]
+    taught: int
+    """How many of the requests the store has learnt, and so finds more easily than new ones."""
 
     def failures(self, min_recall: float, *, strict: bool) -> list[str]:
         """Why the catalogue does not pass, if it does not."""
@@ -36,7 +40,7 @@ class Report:
         if self.requests and not all(miss.in_catalogue for miss in self.requests.misses):
             reasons.append("the requests expect a tool that is not in the catalogue")
         missed = any(trial.misses for trial in trials_run.values())
-        if strict and (missed or self.undescribed or self.duplicates or self.refusals):
+        if strict and (missed or self.false_matches or self.undescribed or self.duplicates or self.refusals):
             reasons.append("--strict allows no findings")
         return reasons
 
@@ -46,17 +50,36 @@ def check_catalogue(
     requests: Sequence[Query],
     k: int,
     progress: Callable[[str], AbstractContextManager[Callable[[int, int], None]]],
+    learnt: Iterable[str] = (),
 ) -> Report:
     """The retriever is prepared, or else tools are compared by their words alone."""
     index = Workings.of(retriever).index
     tools = index.tools
     with progress("Trying requests") as report:
-        tried = try_requests(retriever, tools, [requests], k, report)
+        tried = try_requests(retriever, tools, [[query for query in requests if query.relevant]], k, report)
+        toolless = [query for query in requests if not query.relevant]
+        matched = false_matches(retriever, toolless)
+    known = set(map(_plain, learnt))
+    taught = sum(_plain(query.text) in known for query in requests)
     with progress("Trying examples") as report:
         examples = try_requests(retriever, tools, example_folds(tools), k, report)
     with progress("Comparing tools") as report:
         duplicates = find_duplicates(tools, index.vectors, report)
     undescribed = [tool.id for tool in tools if not is_described(tool)]
     return Report(
-        len(tools), k, tried, examples, undescribed, duplicates, find_refusals(tools), source_costs(tools)
+        len(tools),
+        k,
+        tried,
+        examples,
+        undescribed,
+        duplicates,
+        find_refusals(tools),
+        source_costs(tools),
+        len(toolless),
+        matched,
+        taught,
     )
+
+
+def _plain(request: str) -> str:
+    return " ".join(request.casefold().split())

@@ -16,6 +16,7 @@ from toolrank._cli.options import (
     ModeOption,
     RerankerOption,
     StoreOption,
+    default_store,
     open_retriever,
 )
 from toolrank._cli.terminal import progress, show, show_json, show_table
@@ -49,18 +50,29 @@ def check(
     retriever = open_retriever(paths, store, mode, encoder, reranker)
     if not (tools := retriever.tools):
         raise UsageError("There are no tools to check. Pass --from or --store")
-    report = check_catalogue(retriever, read_labelled(requests, tools) if requests else (), k, progress)
+    labelled = read_labelled(requests, tools, keep_toolless=True) if requests else []
+    learnt = _learnt(store or default_store(paths)) if labelled else []
+    report = check_catalogue(retriever, labelled, k, progress, learnt)
     failures = report.failures(min_recall, strict=strict)
     if as_json:
         show_json({"passed": not failures, "failures": failures, **asdict(report)})
     else:
         _show_advice(Advice(report, tools, brief=not show_all))
         _show_costs(report, None if show_all else SOURCES_SHOWN)
-        if not (report.requests or report.examples):
+        if not (labelled or report.examples):
             show("No search was tried: pass a file of requests, or have `toolrank data generate` write one.")
         show(f"Failed: {'; '.join(failures)}." if failures else "Passed.")
     if failures:
         raise typer.Exit(1)
+
+
+def _learnt(location: str | None) -> list[str]:
+    from toolrank._store import open_store
+
+    if location is None:
+        return []
+    with open_store(location) as store:
+        return [example.request for example in store.examples() if not example.caller]
 
 
 def _show_advice(advice: Advice) -> None:

@@ -36,6 +36,7 @@ _HEADINGS = {
     "caller": "caller",
 }
 _COLUMNS = {heading: column for column, headings in _HEADINGS.items() for heading in headings.split()}
+_NO_TOOL = ("none", "nothing", "no tool", "n/a", "-")
 _WANTED = "a request (text, request or query) and its tools (relevant, tools or expected)"
 
 _Row: TypeAlias = Sequence[tuple[str, Any]]
@@ -68,11 +69,14 @@ class Query:
         }
 
 
-def read_labelled(path: str | os.PathLike[str], tools: Iterable[Tool] = ()) -> list[Query]:
+def read_labelled(
+    path: str | os.PathLike[str], tools: Iterable[Tool] = (), *, keep_toolless: bool = False
+) -> list[Query]:
     """The requests in a JSON Lines, CSV, JSON or YAML file. Rows that repeat a request add to its tools.
 
     Given `tools`, a label may be a tool's unique name and becomes its id. A label that matches no tool
-    is kept, with a warning, since a tool that has gone is a miss.
+    is kept, with a warning, since a tool that has gone is a miss. A request with no tool, or with
+    the label `none`, is skipped unless `keep_toolless`.
     """
     labels = _Labels(tools)
     queries: dict[tuple[str, ...], Query] = {}
@@ -81,7 +85,7 @@ def read_labelled(path: str | os.PathLike[str], tools: Iterable[Tool] = ()) -> l
         try:
             query = _query(row, labels)
             key = (query.id,) if query.id else (query.text, query.caller)
-            if not (query.text and query.relevant):
+            if not (query.text and (query.relevant or keep_toolless)):
                 skipped.append(place)
             elif (earlier := queries.setdefault(key, query)).text != query.text:
                 raise ValueError(f"the id {query.id!r} already belongs to another request")
@@ -89,7 +93,12 @@ def read_labelled(path: str | os.PathLike[str], tools: Iterable[Tool] = ()) -> l
                 queries[key] = replace(earlier, relevant={**earlier.relevant, **query.relevant})
         except ValueError as error:
             raise SourceError(f"{path}, {place}: {error}") from None
-    answerable = [query for query in map(_without_irrelevant, queries.values()) if query.relevant]
+    # A request whose tools are all graded 0 says what is wrong for it, and not that nothing is right.
+    answerable = [
+        graded
+        for query in queries.values()
+        if (graded := _without_irrelevant(query)).relevant or not query.relevant
+    ]
     if not answerable:
         raise SourceError(f"{path} has no labelled requests. Each row needs {_WANTED}")
     _warn(f"{path}: skipped for want of a request or a tool", skipped)
@@ -121,11 +130,15 @@ class _Labels:
                 yield self._resolve(str(label)), _grade(own_grade)
         elif isinstance(value, list):
             # Not stripped here: an id may end in a space.
-            yield from ((self._resolve(str(label)), grade) for label in value if _scalar(label))
+            yield from ((self._resolve(str(label)), grade) for label in value if self._names_a_tool(label))
         elif self._matches(cell := _scalar(value)):
             yield self._resolve(cell), grade
         else:
             yield from self.grades([part.strip(" []\"'") for part in re.split(r"[,;|\n]", cell)], grade)
+
+    def _names_a_tool(self, label: object) -> bool:
+        text = _scalar(label)
+        return bool(text) and (text.casefold() not in _NO_TOOL or bool(self._matches(text)))
 
     def _matches(self, label: str) -> list[str]:
         if label in self._ids:
