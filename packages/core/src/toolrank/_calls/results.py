@@ -1,10 +1,11 @@
 """A call to a tool, and what comes back."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 
 @dataclass(frozen=True)
@@ -33,19 +34,20 @@ class ToolResult:
         """A function's return value as a result: a string as it is, anything else as JSON."""
         if isinstance(value, ToolResult):
             return value
-        return cls((_text_block(value if isinstance(value, str) else _json(value)),))
+        return cls((text_block(value if isinstance(value, str) else _json(value)),))
 
     @classmethod
     def error(cls, message: str) -> "ToolResult":
         """A failure, worded for the model that has to act on it."""
-        return cls((_text_block(message),), is_error=True)
+        return cls((text_block(message),), is_error=True)
 
     @property
     def text(self) -> str:
-        """The result for a model that reads only text. Images and other binary blocks are named."""
-        if not self.content and self.structured_content is not None:
-            return _json(self.structured_content)
-        return "\n".join(map(_block_text, self.content))
+        """For a model that reads only text: binary blocks are named, and structured content is JSON."""
+        texts = list(map(_block_text, self.content))
+        if self.structured_content is not None and not _repeats(texts, self.structured_content):
+            texts.append(_json(self.structured_content))
+        return "\n".join(texts)
 
 
 def as_mcp(result: ToolResult) -> dict[str, Any]:
@@ -55,8 +57,20 @@ def as_mcp(result: ToolResult) -> dict[str, Any]:
     return {"content": result.content, "isError": result.is_error, **present}
 
 
-def _text_block(text: str) -> dict[str, Any]:
+def text_block(text: str) -> dict[str, Any]:
     return {"type": "text", "text": text}
+
+
+def _repeats(texts: list[str], structured: Any) -> bool:
+    """Whether the text already holds the structured content. SDKs wrap a bare value, as `{"result": 3}`."""
+    said: list[Any] = [*texts, texts]
+    values = []
+    for text in texts:
+        with suppress(ValueError):
+            values.append(from_json(text))
+    said += [*values, values]
+    is_wrapped = isinstance(structured, dict) and len(structured) == 1
+    return bool(texts) and (structured in said or (is_wrapped and next(iter(structured.values())) in said))
 
 
 def _block_text(block: Mapping[str, Any]) -> str:

@@ -5,14 +5,14 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from types import SimpleNamespace
-from typing import Annotated, Any, TypeAlias, TypeVar, get_args, get_origin, get_type_hints
+from types import SimpleNamespace, UnionType
+from typing import Annotated, Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
-import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
 from toolrank._errors import ToolrankWarning, UsageError
+from toolrank._sources.docstrings import read_docstring
 from toolrank._tool import Tool
 
 # Where `@tool` leaves its options. `functools.wraps` carries them through other decorators.
@@ -57,7 +57,7 @@ class FunctionTool:
         self._takes_any_keyword = False
         fields = self._read_parameters(inner)
 
-        docstring = docstring_parser.parse(_docstring(inner))
+        description, described = read_docstring(_docstring(inner))
         try:
             config = ConfigDict(extra="allow" if self._takes_any_keyword else "forbid")
             self._model: type[BaseModel] = create_model("Arguments", __config__=config, **fields)
@@ -68,10 +68,9 @@ class FunctionTool:
                 f"mark it Injected[...]. {error.message.split('. ')[0]}"
             ) from error
         del schema["title"]
-        for parameter in docstring.params:
-            if parameter.description and parameter.arg_name in schema["properties"]:
-                schema["properties"][parameter.arg_name].setdefault("description", parameter.description)
-        description = (docstring.description or "").strip()
+        for key, field in schema["properties"].items():
+            if text := _note(fields.get(_FIELD_PREFIX + key, [None])[0]) or described.get(key):
+                field.setdefault("description", text)
         self.tool = Tool(**{"description": description, **options, "name": name, "input_schema": schema})
 
     def injected(self, available: Mapping[str, Any]) -> dict[str, Any]:
@@ -167,6 +166,15 @@ def _type_of(parameter: inspect.Parameter, inner: Any) -> Any:
         message = f"{_origin(inner)}: {parameter.name!r} takes any value, as its type is unknown ({error})"
         warnings.warn(message, ToolrankWarning, stacklevel=2)
         return Any
+
+
+def _note(hint: Any) -> str:
+    """The text in `Annotated[T, "text"]` or `Annotated[T, Doc("text")]`, also where that is optional."""
+    if get_origin(hint) is Annotated:
+        notes = (getattr(mark, "documentation", mark) for mark in reversed(hint.__metadata__))
+        return next((note for note in notes if isinstance(note, str)), "") or _note(get_args(hint)[0])
+    options = get_args(hint) if get_origin(hint) in (Union, UnionType) else ()
+    return next(filter(None, map(_note, options)), "")
 
 
 def _is_injected(hint: Any) -> bool:
