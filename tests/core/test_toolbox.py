@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from support.mcp_servers import reference, write_config
 from toolrank import Injected, Retriever, Tool, Toolbox, ToolCall, ToolResult, UsageError, tool
-from toolrank._calls.arguments import check_arguments
+from toolrank._calls.arguments import checked_arguments
 
 
 def add(a: int, b: int = 1):
@@ -213,9 +213,9 @@ def test_a_schema_is_checked_without_fetching_its_references():
         server.setblocking(False)
         remote = {"$ref": f"http://127.0.0.1:{server.getsockname()[1]}/schema.json"}
         target = Tool("t", input_schema={"properties": {"n": {"type": "integer"}, "far": remote}})
-        check_arguments(target, {"n": 1, "far": 1})
+        checked_arguments(target, {"n": 1, "far": 1})
         with pytest.raises(UsageError, match=r"n: 'x+ \.\.\. x+' is not of type 'integer'"):
-            check_arguments(target, {"n": "x" * 5000, "far": 1})
+            checked_arguments(target, {"n": "x" * 5000, "far": 1})
         with pytest.raises(BlockingIOError):
             server.accept()
 

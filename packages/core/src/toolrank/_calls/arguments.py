@@ -1,17 +1,16 @@
 """Reading and checking the arguments a model wrote. Each `UsageError` here is worded for that model."""
 
 import json
-import logging
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from toolrank._errors import UsageError
+from toolrank._errors import LimitError, UsageError
 from toolrank._legal import abridged
 from toolrank._shorten import shorten
+from toolrank._sources.documents import within_depth
 from toolrank._tool import Tool, canonical_json
-
-logger = logging.getLogger("toolrank")
+from toolrank._unicode import well_formed
 
 _MAX_PROBLEMS = 10
 _MAX_PROBLEM_CHARS = 300
@@ -25,6 +24,8 @@ def read_arguments(tool: Tool, arguments: object) -> dict[str, Any]:
     if isinstance(arguments, str):
         try:
             arguments = json.loads(arguments.strip() or "{}")
+            if isinstance(arguments, str) and arguments.lstrip().startswith("{"):  # Encoded twice.
+                arguments = json.loads(arguments)
         except (ValueError, RecursionError) as error:
             raise invalid_arguments(tool, [((), f"not valid JSON: {error}")]) from error
     if arguments is None:
@@ -34,28 +35,25 @@ def read_arguments(tool: Tool, arguments: object) -> dict[str, Any]:
     return dict(arguments)
 
 
-def check_arguments(tool: Tool, arguments: Mapping[str, Any]) -> None:
-    """Check against the tool's JSON Schema. Where that is itself broken, the tool is left to judge."""
-    problems: list[Problem] = []
-    try:
-        for problem in islice(
-            schema_validator(tool.input_schema).iter_errors(dict(arguments)), _MAX_PROBLEMS
-        ):
-            problems.append((problem.absolute_path, problem.message))
-    except Exception as error:
-        logger.debug("The schema of %r cannot be checked in full: %r", tool.id, error)
-    if problems:
-        raise invalid_arguments(tool, problems)
-
-
 def checked_arguments(tool: Tool, written: object) -> dict[str, Any]:
-    """What a model wrote, as arguments that the tool's schema accepts."""
-    arguments = read_arguments(tool, written)
-    check_arguments(tool, arguments)
+    """What a model wrote, as arguments that the tool's schema accepts and that can be sent.
+
+    Where the schema is broken, or too slow to check, the tool is left to judge.
+    """
+    from toolrank._calls.near_misses import corrected
+
+    try:
+        sendable = well_formed(within_depth(read_arguments(tool, written), "the value"))
+    except LimitError as error:
+        raise invalid_arguments(tool, [((), str(error))]) from error
+    arguments, errors = corrected(tool.input_schema, sendable)
+    if errors:
+        raise invalid_arguments(tool, ((error.absolute_path, error.message) for error in errors))
     return arguments
 
 
 def schema_validator(schema: Mapping[str, Any]) -> Any:
+    """For a schema of the application's own. A tool's is checked by `Checker`, in bounded time."""
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry
 

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -33,7 +34,8 @@ Approve: TypeAlias = Callable[[ToolCall, Tool], bool | str | Awaitable[bool | st
 class Toolbox:
     """Runs functions, and the tools of MCP client configs and OpenAPI specs (`sources`) or of a `store`.
 
-    A spec is given as `{"spec": path, "base_url": url}`, with any of `name`, `headers` and `allow_writes`.
+    A spec is given as `{"spec": path, "base_url": url}`, with any of `name`, `headers`, `allow_writes`,
+    `include` and `exclude`.
     `inject` holds the values of `Injected` parameters, by name. `approve(call, tool)`, sync or async,
     is asked before each valid call: `True` lets it run, and a string refuses it with that reason.
     """
@@ -175,7 +177,11 @@ def _validate(tool: Tool, function: FunctionTool | None, written: Arguments) -> 
     if function is None:
         return checked_arguments(tool, written)
     arguments = read_arguments(tool, written)
-    try:
+    with suppress(ValidationError):
         return function.validate(arguments)
+    from toolrank._calls.near_misses import corrected
+
+    try:
+        return function.validate(corrected(tool.input_schema, arguments)[0])
     except ValidationError as error:
         raise invalid_arguments(tool, ((item["loc"], item["msg"]) for item in error.errors())) from error

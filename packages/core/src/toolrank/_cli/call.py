@@ -37,7 +37,7 @@ def call(
     as_json: JsonOption = False,
 ) -> None:
     """Call a tool of an MCP server or an API."""
-    from toolrank._calls.arguments import check_arguments
+    from toolrank._calls.arguments import checked_arguments
     from toolrank._calls.results import as_mcp
     from toolrank._calls.upstreams import Upstreams
 
@@ -51,8 +51,7 @@ def call(
         sources = [{"spec": sources[0], **options}]
     with Upstreams(sources, store or default_store(paths), timeout=timeout) as upstreams:
         tool = _find(name, upstreams)
-        values = _values(tool, arguments or [])
-        check_arguments(tool, values)
+        values = checked_arguments(tool, _values(tool, arguments or []))
         result = upstreams.call(tool, values).result()
     if as_json:
         show_json(as_mcp(result))

@@ -17,6 +17,7 @@ import orjson
 from toolrank._errors import LimitError, SourceError
 from toolrank._limits import MAX_DEPTH, MAX_FILE_BYTES
 from toolrank._paths import expand_home
+from toolrank._unicode import well_formed
 
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 JSON_SUFFIXES = (".json", ".jsonc", *JSON_LINES_SUFFIXES)
@@ -170,7 +171,7 @@ def _lenient_values(text: str) -> Iterator[Any]:
     end = 0
     while start := _VISIBLE.search(text, end):
         value, end = decoder.raw_decode(text, start.start())
-        yield value
+        yield well_formed(value)
 
 
 def finite(text: str) -> float | None:
