@@ -270,9 +270,11 @@ def test_bad_settings_are_refused_without_quoting_them(url, key):
     ("headers", "chunks"),
     [({}, itertools.repeat(b"a" * 4096)), ({"Content-Encoding": "gzip"}, [gzip.compress(b"a" * 10**7)])],
 )
-async def test_long_responses_are_cut(api, call, headers, chunks):
+async def test_a_response_past_the_limit_is_refused(api, call, headers, chunks):
     api.reply = lambda request: (200, headers, chunks)
-    assert (await call(PING, max_bytes=5)).text.startswith("aaaaa\n[The response was cut at 5 bytes")
+    assert (await call(PING, max_bytes=5)).text.startswith(
+        "The request ran (HTTP 200 OK), but its response is past the limit of 5"
+    )
 
 
 @pytest.mark.parametrize(
@@ -281,7 +283,7 @@ async def test_long_responses_are_cut(api, call, headers, chunks):
         ("text/plain; charset=latin-1", b"caf\xe9", "café"),
         ("text/plain; charset=unknown", b"tea", "tea"),
         ("image/png", b"\x89PNG", "[image: image/png]"),
-        ("application/pdf", b"%PDF\0", "[5 bytes of application/pdf]"),
+        ("application/pdf", b"%PDF\0", "[resource: attachment:///response.pdf]"),
     ],
 )
 async def test_responses(api, call, media_type, data, text):

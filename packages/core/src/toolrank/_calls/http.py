@@ -2,7 +2,8 @@
 
 import asyncio
 import base64
-from collections.abc import Mapping
+import warnings
+from collections.abc import Collection, Mapping
 from contextlib import aclosing, suppress
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
@@ -11,14 +12,16 @@ import httpx2
 from pydantic import TypeAdapter, ValidationError
 
 from toolrank._calls.http_request import build_request, checked_header
+from toolrank._calls.http_response import failure, status_line, success
 from toolrank._calls.results import ToolResult
-from toolrank._errors import UsageError
+from toolrank._errors import ToolrankWarning, UsageError
 from toolrank._sources.openapi.routes import READ_METHODS, Route
-from toolrank._sources.secrets import Redactor
+from toolrank._sources.secrets import Redactor, is_secret_name, secrets_in
 from toolrank._tool import Tool
 
-MAX_RESPONSE_BYTES = 2**20
-_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+MAX_RESPONSE_BYTES = 16 * 2**20
+# A shorter value may be a word that a result holds for its own reasons.
+_SHORTEST_IN_RESULTS = 8
 _ROUTE = TypeAdapter(Route)
 
 
@@ -46,6 +49,7 @@ class HttpApi:
             login = base64.b64encode(f"{url.username}:{url.password}".encode()).decode()
             self._headers.setdefault("Authorization", f"Basic {login}")
         self._redact = _redactor(url, self._headers)
+        self._redact_result = _credentials_redactor(url, self._headers)
         self._allow_writes = allow_writes
         self._timeout = timeout
         self._max_bytes = max_bytes
@@ -69,7 +73,8 @@ class HttpApi:
             return self._error(
                 f"{tool.id}: the request to {host} failed: {str(error) or type(error).__name__}"
             )
-        return self._result(response, data)
+        declared = tool.metadata["http"].get("response_headers", ())
+        return await asyncio.to_thread(self._result, response, data, declared)
 
     async def aclose(self) -> None:
         await self._transport.aclose()
@@ -87,7 +92,21 @@ class HttpApi:
                 f"it is a {route['method']} request, and this source allows only GET and HEAD. "
                 "To allow writes, set allow_writes, or --allow-writes"
             )
+        self._check_server(tool, route)
         return build_request(self._base_url, self._headers, route, arguments)
+
+    def _check_server(self, tool: Tool, route: Route) -> None:
+        """An operation with a server of its own must not go to the main one unremarked."""
+        base = str(self._base_url.copy_with(query=None)).rstrip("/")
+        if "main_server" not in route or base == (own := route.get("server", "")).rstrip("/"):
+            return
+        advice = (
+            f"the spec gives it a server of its own, {own}. "
+            "Add the spec again under another name, with that as its base URL"
+        )
+        if base == route["main_server"].rstrip("/"):
+            raise UsageError(advice)
+        warnings.warn(f"{tool.id} is sent to the base URL, but {advice}", ToolrankWarning, stacklevel=2)
 
     async def _send(self, request: httpx2.Request) -> tuple[httpx2.Response, bytes]:
         data = bytearray()
@@ -98,24 +117,15 @@ class HttpApi:
                     break
         return response, bytes(data)
 
-    def _result(self, response: httpx2.Response, data: bytes) -> ToolResult:
-        status = f"HTTP {response.status_code} {response.reason_phrase}".strip()
-        media_type = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
-        is_cut = len(data) > self._max_bytes
-        if response.is_success and media_type in _IMAGE_TYPES and data and not is_cut:
-            return ToolResult(
-                ({"type": "image", "data": base64.b64encode(data).decode(), "mimeType": media_type},)
+    def _result(self, response: httpx2.Response, data: bytes, declared: Collection[str]) -> ToolResult:
+        if len(data) > self._max_bytes:
+            return self._error(
+                f"The request ran ({status_line(response)}), but its response is past the limit of "
+                f"{self._max_bytes:,} bytes. Ask for less."
             )
-        text = _as_text(data[: self._max_bytes], response.charset_encoding, media_type)
-        if is_cut:
-            text += f"\n[The response was cut at {self._max_bytes:,} bytes. Ask for less.]"
         if response.is_success:
-            return ToolResult.of(text or status)
-        if response.has_redirect_location:
-            # The query of a redirect is often a signed grant.
-            target = response.headers["Location"].partition("?")[0]
-            return self._error(f"{status} to {target}. Redirects are not followed.")
-        return self._error(f"{status}\n{text}".strip())
+            return success(response, data, declared, self._redact_result)
+        return self._error(failure(response, data, declared))
 
     def _error(self, message: str) -> ToolResult:
         return ToolResult.error(self._redact(message))
@@ -139,11 +149,14 @@ def _redactor(url: httpx2.URL, headers: httpx2.Headers) -> Redactor:
     return redactor
 
 
-def _as_text(data: bytes, charset: str | None, media_type: str) -> str:
-    try:
-        text = data.decode(charset or "utf-8", errors="replace")
-    except (LookupError, ValueError):
-        text = data.decode(errors="replace")
-    if "\0" in text or (not media_type.startswith("text/") and text.count("\ufffd") > 1 + len(text) // 20):
-        return f"[{len(data):,} bytes of {media_type or 'binary data'}]"
-    return text
+def _credentials_redactor(url: httpx2.URL, headers: httpx2.Headers) -> Redactor:
+    """For results, which echo the request in links. Settings such as a version or an account must stay."""
+    redactor = Redactor()
+    cookies = [cookie.strip().partition("=")[::2] for cookie in headers.get("Cookie", "").split(";")]
+    settings = [("password", url.password), *url.params.multi_items(), *headers.items(), *cookies]
+    secrets = (found for name, value in settings if is_secret_name(name) for found in secrets_in(value, name))
+    redactor.add(secret for secret in secrets if len(secret) >= _SHORTEST_IN_RESULTS)
+    for name, value in url.params.multi_items():
+        if is_secret_name(name) or len(value) >= _SHORTEST_IN_RESULTS:
+            redactor.add([f"{name}={value}"], mask=f"{name}=***")
+    return redactor

@@ -1,6 +1,7 @@
 """Values as text, in OpenAPI's parameter styles."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
@@ -15,6 +16,11 @@ _DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|", "tabDelimited": "\t"
 
 def percent_encode(text: str) -> str:
     return quote(text, safe="")
+
+
+def _keep_reserved(text: str) -> str:
+    """For `allowReserved`. What would end the value, or be read as a space, is still encoded."""
+    return quote(re.sub(r"%(?![0-9A-Fa-f]{2})", "%25", text), safe="%:/?@!$'()*,=[]")
 
 
 def as_json(value: Any) -> str:
@@ -48,16 +54,17 @@ def as_pairs(place: Place, value: Any, escape: Escape) -> list[Pair]:
     name, value = place["name"], _serialised(place, value)
     style = place.get("style", "form")
     pairs: Iterable[tuple[str, Any]]
+    escape_value = _keep_reserved if place.get("reserved") and escape is percent_encode else escape
     if style == "deepObject" or _needs_brackets(place, value):
         pairs = _bracketed(name, value)
     elif not place.get("explode", style == "form"):
-        words = [escape(as_text(item)) for item in _flatten(value)]
+        words = [escape_value(as_text(item)) for item in _flatten(value)]
         return [(escape(name), _delimiter(place, escape).join(words))] if words else []
     elif isinstance(value, dict):
         pairs = ((key, item) for key, items in value.items() for item in _flatten(items))
     else:
         pairs = ((name, item) for item in _flatten(value))
-    return [(escape(key), escape(as_text(item))) for key, item in pairs]
+    return [(escape(key), escape_value(as_text(item))) for key, item in pairs]
 
 
 def _serialised(place: Place, value: Any) -> Any:

@@ -1,8 +1,11 @@
 """Recognising credentials, so that they stay out of the store and out of messages."""
 
+import base64
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from urllib.parse import quote, unquote
+from functools import lru_cache
+from html.entities import html5
+from urllib.parse import unquote
 
 REFERENCE = re.compile(r"\$\{([^{}]+)\}")
 
@@ -15,6 +18,8 @@ _LONG_WORD = re.compile(r"eyJ[\w.-]{20,}|[\w-]{20,}")
 # Random-looking, yet no secret: a variable's name, a host's, and a commit in the URL of a file.
 _PUBLIC = re.compile(rf"{REFERENCE.pattern}|://[^/?\s]*|/[0-9a-f]{{40}}/(?=\S+\.\w+$)")
 _SHORTEST = 4
+_LONGEST_IN_FULL = 100
+_NEXT_UNIT = r"\\{1,4}u"
 
 
 def secrets_in(text: str, name: str = "") -> Iterator[str]:
@@ -52,17 +57,22 @@ def variable_name(*words: str) -> str:
     return re.sub(r"[^A-Z0-9]+", "_", "_".join(words).upper()).strip("_")
 
 
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
 class Redactor:
-    """Removes known values from text that is about to be shown."""
+    """Removes known values from text that is about to be shown, however they are escaped there."""
 
     def __init__(self) -> None:
-        self._values: set[str] = set()
+        self._masks: dict[str, str] = {}
 
-    def add(self, values: Iterable[str]) -> None:
+    def add(self, values: Iterable[str], mask: str = "***") -> None:
         for value in values:
-            quoted = quote(value, safe="", errors="replace")
-            forms = {value, unquote(value), quoted, repr(value)[1:-1], *value.splitlines()}
-            self._values |= {form for form in forms if len(form) >= _SHORTEST}
+            if len(value) >= _SHORTEST:
+                encoded = base64.b64encode(value.encode(errors="replace")).decode().rstrip("=")
+                forms = {value, unquote(value), encoded, *value.splitlines()}
+                self._masks |= {form: mask for form in forms if len(form) >= _SHORTEST}
 
     def add_secrets_in(self, text: str, name: str = "") -> None:
         """Whatever looks like a credential in a URL, or in the value of the setting `name`."""
@@ -76,6 +86,34 @@ class Redactor:
                 self.add([value, _SCHEME.sub("", value)])
 
     def __call__(self, text: str) -> str:
-        for value in sorted(self._values, key=len, reverse=True):
-            text = text.replace(value, "***")
+        for value in sorted(self._masks, key=len, reverse=True):
+            text = self._masks[value].join(_in_any_escaping(value).split(text))
         return text
+
+
+@lru_cache(maxsize=256)
+def _in_any_escaping(value: str) -> re.Pattern[str]:
+    # Escaping letters is rare, and allowing for it in a certificate would take long to compile.
+    is_long = len(value) > _LONGEST_IN_FULL
+    return re.compile("".join(char if is_long and char.isalnum() else _escapings(char) for char in value))
+
+
+@lru_cache(maxsize=256)
+def _escapings(char: str) -> str:
+    """One character as JSON, Python, URLs and HTML write it, also when one is quoted inside another."""
+    code = ord(char)
+    octets = [f"{byte:02x}" for byte in char.encode(errors="replace")]
+    units = re.findall("....", char.encode("utf-16-be", "surrogatepass").hex())
+    short = {"\n": "n", "\r": "r", "\t": "t"}.get(char, char)
+    names = [name for name, meaning in html5.items() if meaning == char and name.endswith(";")]
+    # Each starts with a plain character, which lets the search skip quickly through other text.
+    forms = [
+        rf"\\\\{{0,3}}(?i:u{_NEXT_UNIT.join(units)}|x{code:02x})",
+        *([] if char.isalnum() or char == "\\" else [rf"\\\\{{0,2}}{re.escape(short)}"]),
+        *([r"\\\\(?:\\\\)?"] if char == "\\" else []),
+        f"%(?:25)?(?i:{'%(?:25)?'.join(octets)})",
+        f"&(?:amp;)?(?i:{'|'.join([f'#0{{0,4}}{code};', f'#x0{{0,4}}{code:x};', *names])})",
+        *{" ": [r"\+"], "+": [" "]}.get(char, []),
+        re.escape(char),
+    ]
+    return f"(?:{'|'.join(forms)})"

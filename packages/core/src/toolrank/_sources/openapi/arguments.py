@@ -16,6 +16,7 @@ from toolrank._sources.openapi.routes import (
     Body,
     Place,
     encoding_of,
+    is_binary,
 )
 from toolrank._sources.openapi.schemas import Schema, Schemas
 from toolrank._sources.openapi.values import is_true, mapping, sequence, text
@@ -23,6 +24,7 @@ from toolrank._sources.openapi.values import is_true, mapping, sequence, text
 MAX_ARGUMENTS = 500
 _LOCATIONS = ("path", "query", "header", "cookie")
 _COLLECTION_STYLES = {"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
+_STYLES = ("form", "simple", "label", "matrix", "deepObject", "cookie", *_COLLECTION_STYLES.values())
 _CREDENTIAL = re.compile(r"(x-)?((access|auth|api)[_-]?)?token|(x-)?api[_-]?key", re.IGNORECASE)
 _FILE_HELP = "The file's content: text, or a data URL such as data:image/png;name=a.png;base64,..."
 
@@ -65,6 +67,9 @@ class Arguments:
             for (location, name), parameter in declared.items()
             if location not in ("path", "body") and (location, name.lower()) not in self._withheld
         ]
+        for argument in parameters:
+            if (style := argument.place.get("style", "form")) not in _STYLES:
+                self._warn(f"{label}: the style {style!r} is unknown, so the default is used")
         consumes = [text(kind) for kind in sequence(operation.get("consumes", self._spec.get("consumes")))]
         if fields := [argument for argument in parameters if argument.place["in"] == "body"]:
             has_file = any(field.place.get("file") for field in fields)
@@ -115,6 +120,7 @@ class Arguments:
         media, required = mapping(content[media_type]), is_true(request_body.get("required"))
         schema = self._described(media.get("schema"), request_body)
         body: Body = {"media_type": JSON if media_type in ("*/*", "application/*+json") else media_type}
+        schema = _as_file(schema, media_type)
         if schema.get("format") == "binary":
             return [self._argument({"in": "body"}, schema, required)], body
         if encoding_of(media_type) is None:
@@ -143,6 +149,9 @@ class Arguments:
             place: Place = {"in": "body", "name": name}
             if media_type := text(encoding.get("contentType")).partition(",")[0]:
                 place["media_type"] = media_type
+                field = _as_file(field, media_type)
+            if encoding.get("headers"):
+                self._warn(f"the headers of the form part {name!r} are not sent")
             yield self._argument(place | _style(encoding), field, is_required and name in required)
 
     def _described(self, raw: Any, owner: dict[str, Any]) -> Schema:
@@ -157,6 +166,13 @@ class Arguments:
         return Argument(place, schema, required)
 
 
+def _as_file(schema: Schema, media_type: str) -> Schema:
+    """OpenAPI 3.1 marks a file by its media type alone."""
+    if is_binary(media_type) and schema.get("type", "string") == "string" and "format" not in schema:
+        return Schema(schema, type="string", format="binary")
+    return schema
+
+
 def _is_empty(schema: Schema) -> bool:
     return schema.get("additionalProperties") is False and schema.keys().isdisjoint(("properties", "anyOf"))
 
@@ -169,6 +185,8 @@ def _style(declared: dict[str, Any]) -> Place:
         declared = {"style": _COLLECTION_STYLES.get(collection), "explode": collection == "multi"}
     if name := text(declared.get("style")):
         style["style"] = name
+    if is_true(declared.get("allowReserved")):
+        style["reserved"] = True
     if "explode" in declared:
         style["explode"] = is_true(declared["explode"])
     return style

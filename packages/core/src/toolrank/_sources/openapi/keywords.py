@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from toolrank._sources.openapi.routes import is_binary
 from toolrank._sources.openapi.values import is_true, plain_text, sequence, text
 from toolrank._tool import canonical_json
 
@@ -32,7 +33,8 @@ def plain_keywords(raw: dict[str, Any]) -> dict[str, Any]:
     for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if raw.get(exclusive) is True and bound in keywords:
             keywords[exclusive] = keywords.pop(bound)
-    if raw.get("contentEncoding") == "binary" or raw.get("contentMediaType") == "application/octet-stream":
+    is_raw = "contentEncoding" not in raw and is_binary(text(raw.get("contentMediaType")))
+    if is_raw or raw.get("contentEncoding") == "binary":
         keywords["format"] = "binary"
     if keywords.get("type") == "string" and "enum" in keywords:
         keywords["enum"] = [_as_string(value) for value in keywords["enum"]]

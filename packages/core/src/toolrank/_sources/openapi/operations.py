@@ -1,8 +1,10 @@
 """One tool for each operation in a spec."""
 
 import random
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple, TypeGuard
 
 from toolrank._errors import SourceError
@@ -17,6 +19,8 @@ from toolrank._sources.openapi.values import abridge, is_true, mapping, plain_te
 from toolrank._tool import Tool, canonical_json
 
 _MAX_DESCRIPTION = 1500
+_MAX_RESPONSE_HEADERS = 30
+_METHOD = re.compile(r"[A-Za-z][A-Za-z_-]{0,31}")
 _SAMPLE = 200
 # An estimate is lowered by this much, so that chance does not refuse a spec within the limit.
 _DOUBT = 0.85
@@ -35,6 +39,8 @@ class _Operation(NamedTuple):
     server: str
     item: dict[str, Any]
     fields: dict[str, Any]
+    main_server: str | None
+    response_headers: list[str]
 
     def __str__(self) -> str:
         return f"{self.method} {self.path}"
@@ -80,12 +86,29 @@ def _operations(
         if path.startswith("x-"):
             continue
         item = _resolved(raw, path, references, warn)
-        for key, fields in item.items():
-            method = key.upper()
-            if method in METHODS and (
-                fields == {} or (fields := _resolved(fields, f"{method} {path}", references, warn))
-            ):
-                yield _Operation(method, path, _server(fields, item, spec), item, fields)
+        listed = {key.upper(): fields for key, fields in item.items() if key.upper() in METHODS}
+        for method, fields in (listed | mapping(item.get("additionalOperations"))).items():
+            if not _METHOD.fullmatch(method) or method.upper() == "CONNECT":
+                warn(f"skipped {method!r:.40} {path}: it is not a method that can be sent")
+            elif fields == {} or (fields := _resolved(fields, f"{method} {path}", references, warn)):
+                main = _main_server(fields.get("servers") or item.get("servers"), spec)
+                headers = _response_headers(fields, references)
+                yield _Operation(method, path, _server(fields, item, spec), item, fields, main, headers)
+
+
+def _main_server(own: Any, spec: dict[str, Any]) -> str | None:
+    """The spec's server, if an operation's `own` servers do not include it."""
+    urls = {text(mapping(server).get("url")).rstrip("/") for server in sequence(own)}
+    return _server(spec) if urls and _server(spec).rstrip("/") not in urls else None
+
+
+def _response_headers(fields: dict[str, Any], references: References) -> list[str]:
+    names: set[str] = set()
+    for response in mapping(fields.get("responses")).values():
+        with suppress(SourceError):
+            headers = mapping(mapping(references.resolve(response)).get("headers"))
+            names.update(name.lower() for name in islice(headers, _MAX_RESPONSE_HEADERS))
+    return sorted(names)[:_MAX_RESPONSE_HEADERS]
 
 
 def _resolved(raw: Any, label: str, references: References, warn: Callable[[str], None]) -> dict[str, Any]:
@@ -110,7 +133,7 @@ def _server(*scopes: dict[str, Any]) -> str:
 
 
 def _tool(name: str, source: str, operation: _Operation, reader: Arguments, schemas: Schemas) -> Tool:
-    method, path, server, item, fields = operation
+    method, path, server, item, fields, main_server, response_headers = operation
     found, body = reader.read(str(operation), path, item, fields)
     arguments = dict(zip(argument_names([argument.place for argument in found]), found, strict=True))
     schema = input_schema(
@@ -121,6 +144,10 @@ def _tool(name: str, source: str, operation: _Operation, reader: Arguments, sche
     route = Route(method=method, path=path, arguments={key: value.place for key, value in arguments.items()})
     if server:
         route["server"] = server
+    if main_server is not None:
+        route["main_server"] = main_server
+    if response_headers:
+        route["response_headers"] = response_headers
     if body:
         route["body"] = body
         if body.get("open"):

@@ -12,6 +12,10 @@ MULTIPART = "multipart/form-data"
 READ_METHODS = ("GET", "HEAD")
 METHODS = (*READ_METHODS, "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "QUERY")
 PATH_VARIABLE = re.compile(r"\{([^{}]+)\}")
+_BINARY = re.compile(
+    r"(image|audio|video|font)/.*|application/(.*zip.*|octet-stream|pdf|msword|wasm|x-tar|.*protobuf"
+    r"|vnd\.(ms-|openxmlformats|oasis|apache\.parquet).*)"
+)
 
 # Headers that carry credentials, frame a request, or tell a server to treat it as another one.
 RESERVED_HEADERS = frozenset(
@@ -24,7 +28,15 @@ RESERVED_HEADERS = frozenset(
 # Where one argument goes. `in` is path, query, header, cookie or body; without a `name` it is the whole body.
 Place = TypedDict(
     "Place",
-    {"in": str, "name": str, "style": str, "explode": bool, "media_type": str, "file": bool},
+    {
+        "in": str,
+        "name": str,
+        "style": str,
+        "explode": bool,
+        "media_type": str,
+        "file": bool,
+        "reserved": bool,
+    },
     total=False,
 )
 
@@ -41,6 +53,13 @@ class Route(TypedDict):
     arguments: dict[str, Place]
     body: NotRequired[Body]
     server: NotRequired[str]  # Only ever suggested to the user, who says where requests go.
+    main_server: NotRequired[str]  # The spec's, where the operation has another.
+    response_headers: NotRequired[list[str]]  # Those that the spec declares, in lower case.
+
+
+def is_binary(media_type: str) -> bool:
+    essence = media_type.partition(";")[0].strip().lower()
+    return bool(_BINARY.fullmatch(essence)) and not essence.endswith(("json", "xml"))
 
 
 def encoding_of(media_type: str) -> str | None:

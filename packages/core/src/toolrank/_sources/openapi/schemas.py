@@ -8,6 +8,7 @@ from toolrank._errors import LimitError, SourceError
 from toolrank._limits import MAX_DEPTH
 from toolrank._sources.openapi.keywords import plain_keywords
 from toolrank._sources.openapi.references import References
+from toolrank._sources.openapi.subtypes import Subtypes
 from toolrank._sources.openapi.values import is_true, mapping, sequence, text
 from toolrank._tool import canonical_json
 
@@ -31,6 +32,7 @@ class Schemas:
     def __init__(self, spec: Any, references: References, warn: Callable[[str], None]) -> None:
         self._references = references
         self._warn = warn
+        self._subtypes = Subtypes(spec, references, warn)
         # By id. The raw schema is held so that no other object takes its id.
         self._known: dict[int, tuple[Any, Schema]] = {}
         self._expanded_bytes = 0
@@ -64,6 +66,9 @@ class Schemas:
         parts = [self._target(raw, depth)] if "$ref" in raw else []
         parts += [self.read(self._as_base(part, raw), depth) for part in sequence(raw.get("allOf"))]
         own = Schema(plain_keywords(raw) | _children(raw))
+        if subtypes := self._subtypes.of(raw):
+            self.count(len(subtypes) * _BYTES_PER_STEP)
+            own["properties"] = own.get("properties", {}) | self._subtypes.added_properties(raw)
         branches = _branches(raw)
         not_null = [branch for branch in branches if branch != {"type": "null"}]
         is_nullable = is_true(raw.get("nullable")) or is_true(raw.get("x-nullable"))
@@ -85,9 +90,10 @@ class Schemas:
         """A `Cat` that extends a `Pet`, which is a `Cat` or a `Dog`, takes all of `Pet` but that choice."""
         with suppress(SourceError):
             base = mapping(self._references.resolve(part))
-            self.count(len(_branches(base)) * _BYTES_PER_STEP)
-            if any(self._references.resolve(branch) is child for branch in _branches(base)):
-                return {key: value for key, value in base.items() if key not in ("oneOf", "anyOf")}
+            kinds = _branches(base) or list(self._subtypes.of(base).values())
+            self.count(len(kinds) * _BYTES_PER_STEP)
+            if any(self._references.resolve(kind) is child for kind in kinds):
+                return {key: base[key] for key in base if key not in ("oneOf", "anyOf", "discriminator")}
         return part
 
     def _target(self, raw: dict[str, Any], depth: int) -> Schema:
