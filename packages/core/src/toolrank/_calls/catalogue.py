@@ -5,19 +5,21 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from toolrank._errors import SourceError, StoreError, ToolrankError, UsageError
+from toolrank._errors import LimitError, SourceError, StoreError, ToolrankError, UsageError
 from toolrank._forks import reset_now_and_after_fork
 from toolrank._sources.files import by_source, load_tools
 from toolrank._sources.mcp_config import is_config_file, read_config
-from toolrank._sources.records import Record, to_record
+from toolrank._sources.records import Record, switched_on, to_record
 from toolrank._sources.secrets import Redactor
 from toolrank._sources.settings import Source
 from toolrank._tool import Tool
+from toolrank._unicode import well_formed
 
 if TYPE_CHECKING:
     from toolrank._store import Store
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("toolrank")
 
 _STORE_PAUSE_SECONDS = 5.0
-_SPEC_KEYS = ("spec", "name", "base_url", "headers", "allow_writes")
+_SPEC_KEYS = ("spec", "name", "base_url", "headers", "allow_writes", "include", "exclude")
 
 # A path, or a spec's path with how to call it.
 SourceLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
@@ -76,8 +78,13 @@ class LiveCatalogue:
     def listed(self, name: str, record: Record, tools: Sequence[Tool]) -> None:
         """Take a server's own list, and pass it on to the store."""
         self.refresh()
+        try:
+            current = _offered(name, record, tools)
+        except ToolrankError as error:
+            logger.warning("%s keeps its tools, since its settings cannot be read: %s", name, error)
+            return
         with self._lock:
-            entry, current = self.entries.get(name), tuple(sorted(tools, key=attrgetter("id")))
+            entry = self.entries.get(name)
             if entry is None or entry.record != record or entry.tools == current:
                 return
             if entry.is_stored and self._store is not None:
@@ -93,7 +100,10 @@ class LiveCatalogue:
         with self._lock:
             entries = {name: entry for name, entry in self.entries.items() if not entry.is_stored}
             for source in store.sources():
-                tools = tuple(sorted(store.tools(source.name), key=attrgetter("id")))
+                tools = tuple(store.tools(source.name))
+                # Without its settings a source cannot be reached, and a call says why.
+                with suppress(SourceError, LimitError):
+                    tools = _offered(source.name, source.config, tools)
                 entries.setdefault(source.name, SourceEntry(source.config, tools, is_stored=True))
             self._publish(entries)
             self._revision = revision
@@ -120,6 +130,15 @@ class LiveCatalogue:
                 listener()
             except Exception:
                 logger.exception("A listener for changed tools failed")
+
+
+def _offered(name: str, record: Record, tools: Sequence[Tool]) -> tuple[Tool, ...]:
+    """The tools that are switched on, in a fixed order, and fit to be sent."""
+    offered = []
+    for tool in switched_on(name, record, tools):
+        fields = tool.to_dict()
+        offered.append(tool if (sound := well_formed(fields)) is fields else Tool(**sound))
+    return tuple(sorted(offered, key=attrgetter("id")))
 
 
 def _read_sources(sources: Iterable[SourceLike]) -> dict[str, SourceEntry]:
@@ -155,4 +174,6 @@ def _read_spec(options: Mapping[str, Any]) -> dict[str, SourceEntry]:
 
 def _read_file(path: Path, record: Record, source: str | None = None) -> dict[str, SourceEntry]:
     groups = by_source(load_tools(path, source=source), path.stem)
-    return {name: SourceEntry(record, tuple(group)) for name, group in groups.items()}
+    return {
+        name: SourceEntry(record, tuple(switched_on(name, record, group))) for name, group in groups.items()
+    }

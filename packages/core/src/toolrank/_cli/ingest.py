@@ -42,6 +42,8 @@ def ingest(
     header: HeaderOption = None,
     allow_writes: AllowWritesOption = False,
     env: Annotated[list[str] | None, typer.Option(help="'NAME=${VARIABLE}' or NAME, for a command.")] = None,
+    include: Annotated[list[str] | None, typer.Option(help="Take only tools like this: 'get_*'.")] = None,
+    exclude: Annotated[list[str] | None, typer.Option(help="Leave out tools like this: 'delete_*'.")] = None,
     timeout: Annotated[float, typer.Option(min=0.1, help="Seconds for each server or URL to answer.")] = 30,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the changes and store nothing.")] = False,
     mode: ModeOption = "hybrid",
@@ -54,6 +56,7 @@ def ingest(
     from toolrank._sources.reading import read_sources
 
     options = {"name": name.strip(), **api_options(base_url, header, allow_writes), "env": _env(env or [])}
+    options |= {"include": include, "exclude": exclude}
     sources, configs = sources_from(split_inputs(inputs or []), options)
     with closing(Ingest(store or DEFAULT_STORE)) as plan:
         if inputs:

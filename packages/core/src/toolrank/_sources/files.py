@@ -21,6 +21,7 @@ from toolrank._sources.documents import (
 )
 from toolrank._sources.openapi.operations import is_spec, tools_from_spec
 from toolrank._sources.openapi.references import References
+from toolrank._sources.openapi.values import mapping
 from toolrank._sources.shapes import SCHEMA_KEYS, as_tool, unwrap
 from toolrank._tool import Tool
 
@@ -76,7 +77,13 @@ def is_mcp_config(document: Any) -> bool:
     return any(
         isinstance(scope, dict) and ("mcpServers" in scope or isinstance(scope.get("servers"), dict))
         for scope in scopes
-    )
+    ) or is_opencode_config(document)
+
+
+def is_opencode_config(document: dict[str, Any]) -> bool:
+    """It keeps its servers right under `mcp`."""
+    entries = mapping(document.get("mcp")).values()
+    return any(mapping(entry).keys() & {"command", "url", "enabled"} for entry in entries)
 
 
 class _NoTools(Exception):

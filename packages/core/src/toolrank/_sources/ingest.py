@@ -11,7 +11,7 @@ from toolrank._errors import SourceError, ToolrankWarning, UsageError
 from toolrank._sources.files import by_source
 from toolrank._sources.reading import Reading
 from toolrank._sources.records import EntryRemovedError, Record, from_record, origin, to_record
-from toolrank._sources.settings import Source
+from toolrank._sources.settings import Source, is_url
 from toolrank._store import Store, open_store
 from toolrank._store.backend import MissingError
 from toolrank._tool import Tool
@@ -72,6 +72,7 @@ class Ingest:
     def add(self, reading: Reading) -> None:
         if reading.failure:
             self._fail(reading.source.name, reading.failure)
+            self._remember(reading.source)
             return
         record = to_record(reading.source)
         groups = by_source(reading.tools, reading.source.name) or {reading.source.name: []}
@@ -121,6 +122,12 @@ class Ingest:
             changed=sorted(key for key in new.keys() & old.keys() if new[key] != old[key]),
             removed=sorted(old.keys() - new.keys()),
         )
+
+    def _remember(self, source: Source) -> None:
+        """A new server or URL that failed is kept without tools, so that it is tried again."""
+        is_file = "document" in source.entry and not is_url(str(source.entry["document"]))
+        if source.name not in self._stored and not is_file:
+            self._put.setdefault(source.name, (source.name, to_record(source), []))
 
     def _would_lose_tools(self, name: str, record: Record, tools: Sequence[Tool]) -> bool:
         is_from_here = name in self._stored and _document(self._stored[name].config) == _document(record)

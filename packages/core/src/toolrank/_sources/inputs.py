@@ -23,6 +23,8 @@ _FLAGS = {
     "headers": "--header",
     "allow_writes": "--allow-writes",
     "env": "--env",
+    "include": "--include",
+    "exclude": "--exclude",
 }
 
 

@@ -58,12 +58,16 @@ async def _read(source: Source, seconds: float) -> Reading:
     redactor = Redactor()
     try:
         if source.config_file or "document" not in source.entry:
-            return Reading(source, await _server_tools(source, redactor, seconds))
+            return _switched_on(Reading(source, await _server_tools(source, redactor, seconds)))
         if "url" in source.entry:
             return await _read_either(source, seconds)
-        return await _read_document(source, source.resolve(redactor), seconds)
+        return _switched_on(await _read_document(source, source.resolve(redactor), seconds))
     except (SourceError, LimitError) as error:
         return Reading(source, failure=redactor(str(error)))
+
+
+def _switched_on(reading: Reading) -> Reading:
+    return replace(reading, tools=reading.source.switched_on(reading.tools))
 
 
 async def _read_either(source: Source, seconds: float) -> Reading:

@@ -4,10 +4,11 @@ Any value in a config file may be a secret, so its servers are kept as the file'
 connection. What was typed on a command line has no other home, and is kept with variables for its secrets.
 """
 
+import json
 import os
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from toolrank._errors import SourceError, ToolrankWarning
 from toolrank._sources.mcp_config import read_config
 from toolrank._sources.secrets import REFERENCE, is_reference, named_arguments, secrets_in, variable_name
 from toolrank._sources.settings import ADDRESSES, Source
+from toolrank._sources.switches import TOOL_KEYS, plain_key
+from toolrank._tool import Tool
 
 Record = Mapping[str, Any]
 
@@ -28,7 +31,10 @@ class EntryRemovedError(SourceError):
 def to_record(source: Source) -> dict[str, Any]:
     if source.config_file is None:
         return {"folder": str(source.folder), "entry": _without_secrets(source)}
-    return {"folder": str(source.folder), "config_file": str(source.config_file), "entry": _portable(source)}
+    entry = _portable(source)
+    # As the store will return them, so that equal records compare equal.
+    rules = {"rules": json.loads(json.dumps(source.rules))} if entry and source.rules else {}
+    return {"folder": str(source.folder), "config_file": str(source.config_file), "entry": entry, **rules}
 
 
 def from_record(name: str, record: Record) -> Source:
@@ -38,12 +44,20 @@ def from_record(name: str, record: Record) -> Source:
     path = Path(record["config_file"])
     if not path.exists():
         if entry:
-            return Source(name, entry, folder, path)
+            return Source(name, entry, folder, path, record.get("rules", ()))
         raise SourceError(f"its settings are in {path}, which is not on this host; put the file there")
     for source in read_config(path, folder):
         if source.name == name:
             return source
     raise EntryRemovedError(f"it is no longer enabled in {path}; run `toolrank ingest`")
+
+
+def switched_on(name: str, record: Record, tools: Sequence[Tool]) -> Sequence[Tool]:
+    """Those of a source's tools that its settings leave on, as they are now."""
+    try:
+        return from_record(name, record).switched_on(tools)
+    except EntryRemovedError:
+        return ()
 
 
 def is_server(record: Record) -> bool:
@@ -66,9 +80,8 @@ def _portable(source: Source) -> dict[str, Any]:
         and isinstance(headers, Mapping)
         and all(is_reference(str(value)) for value in headers.values())
     ):
-        return {
-            key: source.entry[key] for key in ("type", "url", "headers", "timeout") if key in source.entry
-        }
+        kept = ("type", "url", "headers", "timeout", *TOOL_KEYS)
+        return {key: value for key, value in source.entry.items() if plain_key(key) in kept}
     return {}
 
 

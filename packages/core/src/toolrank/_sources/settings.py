@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -11,9 +11,27 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from toolrank._errors import SourceError, ToolrankWarning, needs_extra
 from toolrank._paths import expand_home
+from toolrank._sources.documents import decode, read_bytes
 from toolrank._sources.secrets import REFERENCE, Redactor, named_arguments, secrets_in, variable_name
+from toolrank._sources.switches import TOOL_KEYS, Rule, entry_rules, is_tool_on, plain_key
+from toolrank._tool import Tool
 
 ADDRESSES = ("url", "base_url", "document")
+# Keys that are read elsewhere, or that change nothing here: notes, and what a client runs without asking.
+_OTHER_KEYS = (
+    *("envFile", "serverUrl", "httpUrl", "spec", "name", "disabled", "enabled", "oauth", "auth", "roots"),
+    *(
+        "description",
+        "comment",
+        "_comment",
+        "gallery",
+        "version",
+        "dev",
+        "alwaysAllow",
+        "autoApprove",
+        "trust",
+    ),
+)
 
 
 class Settings(BaseModel):
@@ -76,6 +94,13 @@ class Source:
     entry: Mapping[str, Any] = field(repr=False)
     folder: Path = field(default_factory=Path.cwd)
     config_file: Path | None = None
+    rules: Sequence[Rule] = ()
+    """What the client's settings switch off, outside the entry."""
+    input_defaults: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def switched_on(self, tools: Sequence[Tool]) -> list[Tool]:
+        rules = [*self.rules, *entry_rules(self.name, self.entry)]
+        return [tool for tool in tools if is_tool_on(tool.name, rules)]
 
     def resolve(self, redactor: Redactor) -> Settings:
         """Fill in the variables, and tell `redactor` of every value that must not be shown."""
@@ -108,6 +133,12 @@ class Source:
             raise SourceError(f"its settings are wrong: {first_fault(error)}") from None
         if not (settings.command or settings.url or (settings.document and not self.config_file)):
             raise SourceError("its entry needs a 'command' or a 'url'")
+        list(entry_rules(self.name, self.entry))  # One that cannot be read stops the source.
+        for key in self.entry:
+            is_known = key in Settings.model_fields or key in _OTHER_KEYS
+            if not is_known and plain_key(key) not in (*TOOL_KEYS, "disabled", "enabled"):
+                message = f"{self.name}: the key {key!r:.60} is not understood, and has no effect"
+                warnings.warn(message, ToolrankWarning, stacklevel=2)
         return settings
 
     def _cwd(self, chosen: str) -> str:
@@ -141,7 +172,7 @@ def first_fault(error: ValidationError) -> str:
 
 
 class _Variables:
-    """`${NAME}`, `${NAME:-default}`, `${env:NAME}`, `${input:id}` and the editors' folder variables."""
+    """`${NAME}`, `${NAME:-default}`, `${env:NAME}`, `${input:id}`, `${file:path}` and editors' folders."""
 
     def __init__(self, source: Source, redactor: Redactor) -> None:
         self._source, self._redactor = source, redactor
@@ -163,7 +194,11 @@ class _Variables:
         name, has_default, default = reference.removeprefix("env:").partition(":-")
         if name in self._folders:
             return self._folders[name]
+        if name.startswith("file:"):
+            return self._file(self._source.folder / expand_home(name.removeprefix("file:")))
         if name.startswith("input:"):
+            if (given := self._source.input_defaults.get(name.removeprefix("input:"))) is not None:
+                has_default, default = ":-", given
             name = variable_name(name.removeprefix("input:"))
         value = os.environ.get(name)
         if has_default and not value:
@@ -178,3 +213,10 @@ class _Variables:
         # An argument may be a shell script with variables of its own.
         warnings.warn(f"{self._source.name}: {problem}; left as text", ToolrankWarning, stacklevel=2)
         return f"${{{reference}}}"
+
+    def _file(self, path: Path) -> str:
+        if self._source.config_file is None or not self._source.config_file.exists():
+            raise SourceError("only a config file on this host may take a value from another file")
+        value = decode(read_bytes(path), str(path)).strip()
+        self._redactor.add([value])
+        return value
