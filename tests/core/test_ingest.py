@@ -146,7 +146,7 @@ def test_a_config_with_literal_keys_is_ingested_and_called(ingest, cli, tmp_path
     assert SECRET.encode() not in store_bytes(tmp_path)
     assert json.loads(cli("call", "s/environment").out)["PLAIN"] == SECRET
     write_config(tmp_path)
-    assert "no longer enabled" in cli("call", "s/environment").err
+    assert "There is no tool" in cli("call", "s/environment").err
     assert ingest().out == "s: removed, with its 8 tools\n"
 
 

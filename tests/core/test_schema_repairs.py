@@ -11,7 +11,7 @@ from jsonschema import Draft202012Validator
 
 from scripted_model._schemas import gemini_faults, openai_faults
 from toolrank import Tool, UsageError
-from toolrank._calls.arguments import check_arguments
+from toolrank._calls.arguments import checked_arguments
 from toolrank._legal import abridged, is_legal_name, legal_description, legal_name, refusals, repair
 
 seeded = settings(derandomize=True, max_examples=80, deadline=None, database=None)
@@ -269,5 +269,5 @@ def test_an_abridged_schema_is_bounded_and_allows_what_the_whole_does(case, copi
 
 def test_a_bad_argument_is_not_answered_with_a_huge_schema():
     with pytest.raises(UsageError, match="100,000 values") as caught:
-        check_arguments(Tool("t", input_schema=of({"code": {"enum": CODES}})), {"code": "wrong"})
+        checked_arguments(Tool("t", input_schema=of({"code": {"enum": CODES}})), {"code": "wrong"})
     assert len(str(caught.value)) < 2000
