@@ -67,7 +67,8 @@ def read_messages(messages: Sequence[Json]) -> Conversation:
                 conversation.found(names, "native")
             for call in map(as_dict, message.get("tool_calls") or ()):
                 if function := call.get("function"):
-                    conversation.call(call.get("id") or "", function["name"], function.get("arguments"))
+                    name = function.get("name") or ""
+                    conversation.call(call.get("id") or "", name, function.get("arguments"))
     return conversation
 
 

@@ -79,14 +79,10 @@ def _starts_another(call: Json, piece: Json, *, has_index: bool) -> bool:
         return False
     if piece.get("id") and call.get("id"):
         return bool(piece["id"] != call["id"])
-    is_finished = (so_far.get("arguments") or "").endswith("}") and (function.get("arguments") or "{")[
-        0
-    ] == "{"
-    return (
-        not has_index
-        and is_finished
-        and (function["name"] != so_far["name"] or bool(function.get("arguments")))
-    )
+    arguments = function.get("arguments") or ""
+    if has_index or not (so_far.get("arguments") or "").endswith("}"):
+        return False
+    return arguments.startswith("{") if arguments else function["name"] != so_far.get("name")
 
 
 def _whole_thoughts(pieces: list[Json]) -> list[Json]:
