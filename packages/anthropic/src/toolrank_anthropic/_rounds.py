@@ -20,7 +20,7 @@ from anthropic._constants import RAW_RESPONSE_HEADER
 
 from toolrank.adapter import adrive, drive
 from toolrank.adapter.wire import Exchange, Send, aiterate, iterate
-from toolrank_anthropic._wire import encode_event, rewritten, with_content
+from toolrank_anthropic._wire import decode_event, encode_event, rewritten, with_content
 
 
 class _Relay(Middleware):
@@ -95,9 +95,8 @@ class SyncRounds(_Rounds, httpx2.SyncByteStream):
             return None
         if not self._request.stream:
             return self._response.json()
-        raw = Stream.raw_events
-        self._events = self._events or (sse.json() for sse in raw(self._response.http_response) if sse.data)
-        return next(self._events, None)
+        self._events = self._events or Stream.raw_events(self._response.http_response)
+        return next(filter(None, map(decode_event, self._events)), None)
 
 
 class AsyncRounds(_Rounds, httpx2.AsyncByteStream):
@@ -125,6 +124,6 @@ class AsyncRounds(_Rounds, httpx2.AsyncByteStream):
             return await self._response.json()
         self._events = self._events or AsyncStream.raw_events(self._response.http_response)
         async for sse in self._events:
-            if sse.data:
-                return sse.json()
+            if event := decode_event(sse):
+                return event
         return None

@@ -54,6 +54,11 @@ def with_content(
     return response
 
 
+def decode_event(sse: Any) -> Json | None:
+    """None for what the SDK would skip, such as the `[DONE]` with which some gateways end a stream."""
+    return {"type": sse.event, **sse.json()} if sse.data.lstrip().startswith("{") else None
+
+
 def encode_event(event: Json) -> bytes:
     return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
 

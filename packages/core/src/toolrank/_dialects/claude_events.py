@@ -20,8 +20,8 @@ def assemble(events: list[Json]) -> Json:
             deltas[event["index"]].append(event["delta"])
         elif event["type"] == "message_delta":
             # These counts are totals so far, and those that have not changed may be left out.
-            counts = {key: count for key, count in event["usage"].items() if count is not None}
-            message = {**message, **event["delta"], "usage": {**message["usage"], **counts}}
+            counts = {key: count for key, count in (event.get("usage") or {}).items() if count is not None}
+            message = {**message, **event["delta"], "usage": (message.get("usage") or {}) | counts}
     return {**message, "content": [_filled(block, deltas[index]) for index, block in blocks.items()]}
 
 

@@ -35,7 +35,10 @@ class ClaudeExchange(Exchange):
 
     def reply(self) -> Steps[Json]:
         while True:
-            reply = yield Receive()
+            reply: Json = yield Receive()
+            if not isinstance(reply.get("content"), list):
+                # Some gateways report an error with status 200.
+                return reply
             yield from self._take(reply)
             if not self._goes_on(reply):
                 yield from blocking(self._remember, reply["id"], reply)
@@ -47,7 +50,7 @@ class ClaudeExchange(Exchange):
         shown_id = None
         while True:
             events, held = yield from self._relay()
-            if not events or events[-1]["type"] != "message_stop":
+            if not _has_ended(events):
                 # The stream broke off, and any error event has been passed on.
                 return
             reply = assemble(events)
@@ -203,6 +206,8 @@ class ClaudeExchange(Exchange):
             if event["type"] == "ping":
                 yield Emit(event)
                 continue
+            if _has_ended(events):
+                continue
             events.append(event)
             block = event.get("content_block") or {}
             if "index" not in event:
@@ -234,3 +239,8 @@ class ClaudeExchange(Exchange):
             elif event["type"] == "content_block_start":
                 for index in places[event["index"]]:
                     yield from emit(block_events(self._shown[index], index))
+
+
+def _has_ended(events: list[Json]) -> bool:
+    """Whether a round's message is complete. What some gateways send after that is no part of it."""
+    return bool(events) and events[-1]["type"] == "message_stop"

@@ -42,15 +42,11 @@ class ClaudeHistory:
             if block.get("type") == "tool_use":
                 self.conversation.call(block["id"], block["name"], block.get("input"))
             elif block.get("type") == "tool_search_tool_result":
-                found, id = (
-                    self._read_references(block["content"].get("tool_references")),
-                    block.get("tool_use_id"),
-                )
+                id = block.get("tool_use_id")
+                found = self._read_references(block["content"].get("tool_references"))
                 asked = next((use.get("input") for use in blocks if use.get("id") == id), None)
                 self.conversation.hosted_search(id or "", asked, found)
-            elif block.get("type") == "compaction" and (
-                block.get("content") or block.get("encrypted_content")
-            ):
+            elif _is_summary(block):
                 self.conversation.forget()
                 self._read_tool_changes(block.get("tool_changes") or [])
 
@@ -113,6 +109,11 @@ def standing(blocks: list[Json]) -> list[Json]:
         return is_unfinished or is_thinking(block) or block["type"] in ("tool_use", "connector_text")
 
     return [block for at, block in enumerate(blocks) if at >= last or not is_void(block)]
+
+
+def _is_summary(block: Json) -> bool:
+    """A compaction that failed has no content, and changes nothing."""
+    return block.get("type") == "compaction" and bool(block.get("content") or block.get("encrypted_content"))
 
 
 def _plain(message: Any) -> Json:

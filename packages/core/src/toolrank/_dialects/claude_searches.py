@@ -37,9 +37,8 @@ class Answered:
 
     @classmethod
     def of(cls, id: str, followed: int, found: Found) -> "Answered":
-        loaded, summarised = (
-            tuple(e.tool.name for e in group) for group in (found.entries, found.summarised)
-        )
+        loaded = tuple(entry.tool.name for entry in found.entries)
+        summarised = tuple(entry.tool.name for entry in found.summarised)
         return cls(id, followed, loaded, summarised, bool(found.note))
 
     def pair(self, call: Json, name: str) -> list[Json]:
@@ -60,9 +59,8 @@ class Answered:
         if self.refusal:
             return {"content": self.refusal, "is_error": True}, ""
         # A reference to a tool that the caller has since removed would be refused.
-        entries, summarised = (
-            tuple(filter(None, map(plan.roster.find, n))) for n in (self.loaded, self.summarised)
-        )
+        entries = tuple(filter(None, map(plan.roster.find, self.loaded)))
+        summarised = tuple(filter(None, map(plan.roster.find, self.summarised)))
         is_poor = self.is_poor or not entries
         note = poor_match_note(plan.shown.get("coverage", ""), nearest=bool(entries)) if is_poor else ""
         content, aside = search_result(Found("", entries, summarised, note), plan)
