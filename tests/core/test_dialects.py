@@ -1,6 +1,7 @@
 """Reading and writing request bodies, on routes that the SDK packages' own tests do not take."""
 
 import json
+import re
 
 import anthropic
 import openai
@@ -183,3 +184,14 @@ def test_namespaces_tell_equal_names_apart(model, loading):
     replayed = next(item for item in model.requests[1].messages if item.get("type") == "function_call")
     made = model.requests[0].reply["output"][0]
     assert (replayed["name"], replayed.get("namespace")) == (made["name"], made.get("namespace"))
+
+
+@pytest.mark.parametrize("allowed", [lambda name: True, lambda name: name.startswith("list_")])
+def test_a_conversation_that_reads_alike_does_not_name_a_refused_tool(allowed):
+    assert "create_refund" in names(chat(history(REFUND)))
+
+    def allow(tool):
+        return tool.name != "create_refund" and allowed(tool.name)
+
+    sent = chat(history(REFUND, "Shall I?", "yes"), allow=allow).body
+    assert not re.search(r"\bcreate_refund\b", json.dumps(sent))

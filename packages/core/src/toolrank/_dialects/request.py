@@ -23,7 +23,7 @@ _TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls")
 # Version 0.1 listed these models' preload, not knowing that they take additions.
 _ADDITIONS_SINCE_RELEASE = ("claude-sonnet", "claude-haiku")
 # For a list whose loading the caller has taken in hand. It gets no selection.
-_NOTHING_CAN_BE_ADDED = Capabilities(frozen=True, searches=False, dispatches=False)
+NOTHING_CAN_BE_ADDED = Capabilities(frozen=True, searches=False, dispatches=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +82,7 @@ class PlannedRequest:
             other_tools=len(offer.others),
         )
         if offer.is_self_managed or (offer.is_hosted and not can.searches):
-            can = _NOTHING_CAN_BE_ADDED
+            can = NOTHING_CAN_BE_ADDED
         way = pick_way(planner.options.get("loading"), can, len(offer.roster))
         access = planner.access(route.context)
         self._memory: Memory | None = None
@@ -159,10 +159,14 @@ class PlannedRequest:
             prompt=prompt,
             tool_count=len(offer.roster if permitted is None else permitted),
             sample=offer.sample if permitted is None else sample_of(permitted),
+            is_filtered=permitted is not None,
         )
         scope = [access.caller, dialect.api, planner.shadow]
         self._memory = memory = Memory(ledger, conversation, scope, program, dialect.follows)
         if (shown := memory.recall()) is not None:
+            if permitted is not None and "coverage" not in shown and "names" in shown:
+                # These were shown under another access filter.
+                shown["names"] = offer.roster.permitted(offer.roster.names(shown["names"]), access.allow)
             return shown
         if not (dialect.follows or memory.voided()["void"]):
             return {}

@@ -57,6 +57,7 @@ class ResponsesDialect:
             return Written(self.body)
         items = [item if offer.is_verbatim else self._as_shown(item, plan, offer) for item in self._items]
         orphans = _orphaned_reasoning(items, plan)
+        items = _untied(items, orphans)
         texts = plan.inlined_text if plan.loading == "dispatch" else {}
         written = []
         for at, item in enumerate(items):
@@ -173,14 +174,25 @@ def _with_text(item: Json, text: str) -> list[Json]:
 
 def _orphaned_reasoning(items: list[Json], plan: Plan) -> set[int]:
     """The indexes of reasoning that is refused without the hidden turns around it."""
+    parted = set(plan.shown.get("parted", ()))
 
     def is_orphan(at: int) -> bool:
         after = items[at + 1] if at + 1 < len(items) else {"role": "user"}
-        return items[at].get("type") == "reasoning" and (
-            after.get("type") == "reasoning" or after.get("role") == "user"
-        )
+        is_alone = after.get("type") == "reasoning" or after.get("role") == "user"
+        return items[at].get("type") == "reasoning" and (is_alone or items[at].get("id") in parted)
 
     return {at for at in plan.void_replies(len(items)) if is_orphan(at) or _is_claudes_thinking(items[at])}
+
+
+def _untied(items: list[Json], orphans: set[int]) -> list[Json]:
+    """The items, less the ids by which the API would miss the reasoning that is left out."""
+    untied = []
+    follows_orphan = False
+    for at, item in enumerate(items):
+        is_said = item.get("type") == "function_call" or item.get("role") == "assistant"
+        untied.append(without(item, "id") if follows_orphan and is_said else item)
+        follows_orphan = at in orphans or (follows_orphan and is_said)
+    return untied
 
 
 def _is_claudes_thinking(item: Json) -> bool:

@@ -2,9 +2,10 @@
 
 import json
 from collections import Counter
+from dataclasses import asdict, replace
 
 from toolrank._dialects.messages import Json, as_dict, emit, json_text, without
-from toolrank._dialects.request import PlannedRequest, Route
+from toolrank._dialects.request import NOTHING_CAN_BE_ADDED, PlannedRequest, Route
 from toolrank._dialects.responses import (
     ResponsesDialect,
     additional_tools,
@@ -22,7 +23,7 @@ from toolrank._dialects.responses_searches import (
     is_search,
     search_ids,
 )
-from toolrank._dialects.responses_stream import ENDINGS, JoinedStream
+from toolrank._dialects.responses_stream import ENDINGS, ITEM_DONE, JoinedStream
 from toolrank._dialects.rounds import (
     MAX_SEARCH_ROUNDS,
     Exchange,
@@ -60,17 +61,19 @@ class ResponsesExchange(Exchange):
     def events(self) -> Steps[None]:
         stream = JoinedStream(self._is_plain)
         while True:
-            ending = None
+            ending, done = None, []
             while (event := (yield Receive())) is not None:
                 if event.get("type") in ENDINGS:
                     ending = event
                 else:
+                    done += [event["item"]] if event.get("type") == ITEM_DONE else []
                     yield from emit(stream.feed(event, len(self._output)))
             if ending is None:
                 yield from emit(stream.end(None, {}))
                 return
-            goes_on = yield from blocking(self._take, ending["response"])
-            given = ending["response"].get("output") or []
+            # Some servers do not repeat the output at the end.
+            given = ending["response"].get("output") or done
+            goes_on = yield from blocking(self._take, {**ending["response"], "output": given})
             yield from emit(stream.end_round(given, self._places, self._output, self._shown_answers))
             if not goes_on:
                 break
@@ -95,14 +98,22 @@ class ResponsesExchange(Exchange):
             searches = search_ids(input_items(body))
             body = {**body, "input": as_sent(input_items(body))}
         self.body = body
-        # In the background nobody is there to answer a search, or to map a call back.
-        if body.get("tools") and not body.get("background"):
+        if body.get("tools") and body.get("background"):
+            self._only_filter(planner, route)
+        elif body.get("tools"):
             earlier = _tails.get(body.get("previous_response_id") or conversation_id(body))
             self._dialect = dialect = ResponsesDialect(body, searches, earlier)
             self.request = PlannedRequest(planner, dialect, route)
             was_released = dialect.follows and "directory" not in self.request.plan.shown
             dialect.client_search = self.request.offer.is_hosted or has_searches or bool(was_released)
-            self.body, self.reads_reply = self.request.write().body, self.request.reads_reply
+            self.body = self.request.write().body
+            self.reads_reply = self.request.reads_reply
+
+    def _only_filter(self, planner: Planner, route: Route) -> None:
+        """In the background nobody is there to answer a search, or to map a call back."""
+        if planner.options.get("allow"):
+            route = replace(route, observed=False, restores=False, known=asdict(NOTHING_CAN_BE_ADDED))
+            self.body = PlannedRequest(planner, ResponsesDialect(self.body), route).write().body
 
     def _is_plain(self, item: Json) -> bool:
         if item.get("type") == "reasoning":
@@ -145,6 +156,7 @@ class ResponsesExchange(Exchange):
         self._response = reply
         if None in self._places:
             self.request.note_hidden_round()
+            self.request.note({"parted": _parted_reasoning(items, self._places)})
         is_waiting = self._owed and reply.get("status") in (None, "completed") and not awaited(shown)
         if not (is_waiting and self._may_ask_again(self._rounds)):
             return False
@@ -181,7 +193,9 @@ class ResponsesExchange(Exchange):
 
     def _next_round(self, items: list[Json]) -> Json:
         """History is replayed, which works whether or not the server stores responses."""
-        history = [*input_items(self.body), *replayable(items, self.body.get("store") is not False)]
+        # Under zero data retention only the response says that it was not stored.
+        is_stored = False not in (self.body.get("store"), self._response.get("store"))
+        history = [*input_items(self.body), *replayable(items, is_stored)]
         body = {**self.body, "input": [*([] if self.body.get("conversation") else history), *self._owed]}
         if self.request.plan.loading == "bind":
             body["tools"] = self.request.write().body["tools"]
@@ -215,9 +229,16 @@ class ResponsesExchange(Exchange):
         if not (known := keys and self._ledger.read(keys)):
             return body
         last_id, owed, *_ = json.loads(next(iter(known.values())))
-        results, rest = ([item for item in owed if ("call_id" in item) == wanted] for wanted in (True, False))
+        results = [item for item in owed if "call_id" in item]
+        rest = [item for item in owed if "call_id" not in item]
         follows = {"previous_response_id": last_id} if previous else {}
         return {**body, **follows, "input": [*results, *input_items(body), *rest]}
+
+
+def _parted_reasoning(items: list[Json], places: list[int | None]) -> list[str]:
+    """The ids of the reasoning whose next item is hidden. The API takes such a pair back only whole."""
+    parted = (item for item, next_place in zip(items, places[1:], strict=False) if next_place is None)
+    return [item["id"] for item in parted if item.get("type") == "reasoning" and item.get("id")]
 
 
 def call_id_of(item: Json) -> str | None:

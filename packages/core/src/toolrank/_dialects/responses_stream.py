@@ -7,7 +7,7 @@ from toolrank._dialects.messages import Json
 
 ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 _OPENINGS = ("response.created", "response.queued", "response.in_progress")
-_ADDED, _DONE = "response.output_item.added", "response.output_item.done"
+_ADDED, ITEM_DONE = "response.output_item.added", "response.output_item.done"
 _SILENT_ITEMS = ("reasoning", "tool_search_call", "tool_search_output")
 
 
@@ -77,7 +77,7 @@ class JoinedStream:
 
 def _item_events(item: Json, index: int) -> list[Json]:
     """The events of an item that arrives whole."""
-    added, done = ({"type": kind, "output_index": index, "item": item} for kind in (_ADDED, _DONE))
+    added, done = ({"type": kind, "output_index": index, "item": item} for kind in (_ADDED, ITEM_DONE))
     if item["type"] != "function_call":
         return [added, done]
     where = {"item_id": item.get("id"), "output_index": index}

@@ -42,6 +42,8 @@ class Program:
     tool_count: int
     sample: list[int]
     """The smallest checksums of the tools' names, from which two lists' overlap can be estimated."""
+    is_filtered: bool
+    """An access filter chose the tools."""
 
     def likeness(self, sample: list[int]) -> float:
         either = sorted({*self.sample, *sample})[:_SAMPLE]
@@ -75,7 +77,10 @@ class Memory:
     def __init__(
         self, ledger: SafeLedger, conversation: Conversation, scope: object, program: Program, follows: str
     ) -> None:
-        self._ledger, self._program, self._scope, self._follows = ledger, program, scope, follows
+        self._ledger = ledger
+        self._program = program
+        self._scope = scope
+        self._follows = follows
         self._cues = conversation.cues
         self._keys = dict(self._keys_by_cue()) if not follows else {}
         self._held_key = key_of(scope, "held", follows)
@@ -93,7 +98,7 @@ class Memory:
             return next((self._open(note) for note in self._notes(self._held_key)), None)
         best = {at: note for at in reversed(self._keys) if (note := self._likest(at))}
         for at, note in best.items():
-            if self._program.likeness(note["sample"]) >= 1 / 2:
+            if self._is_ours(note):
                 unseen = [cue for cue in self._cues[at + 1 :] if cue.is_answered and not cue.is_search]
                 is_exact = note["program"] == self._program.digest and not unseen
                 return self._open(note) if is_exact else merge_shown(self._open(note), self.voided())
@@ -113,18 +118,30 @@ class Memory:
         keys = self._keys[len(self._cues) - 1]
         values = {keys.history: shown, keys.program: shown}
         if reply:
-            self._known |= self._ledger.read([key := key_of(keys.history.hex(), _mark(reply))])
-            twins = [note["shown"] for note in self._notes(key) if note["program"] == self._program.digest]
-            # Conversations that are alike in every word cannot be told apart, so neither may lose its finds.
-            found = [name for twin in twins for name in twin.get("found", ())][:MAX_RESULTS]
+            key = key_of(keys.history.hex(), _mark(reply))
             # Until a history has call ids, others may share its keys, and must not be given its finds.
             values = values if self.is_unique else {}
-            values[key] = merge_shown(shown, {"names": found, "found": found})
+            values[key] = merge_shown(shown, self._finds_of_twins(key))
         self._write(values)
 
     def keep_under(self, id: str, shown: Shown) -> None:
         """Note what is shown by a history that the provider holds under this id."""
         self._write({key_of(self._scope, "held", id): shown})
+
+    def _is_ours(self, note: _Note) -> bool:
+        """Whether a note is of this very agent, whose tools may have been edited since."""
+        ours = self._program
+        if ours.is_filtered and not (self.is_unique or any(cue.signature for cue in self._cues)):
+            # It may be of a conversation that only reads alike, and name tools that this one must not see.
+            return (note["tool_count"], note["sample"]) == (ours.tool_count, ours.sample)
+        return ours.likeness(note["sample"]) >= 1 / 2
+
+    def _finds_of_twins(self, key: bytes) -> Shown:
+        """Conversations that are alike in every word cannot be told apart, so neither may lose its finds."""
+        self._known |= self._ledger.read([key])
+        twins = [note["shown"] for note in self._notes(key) if note["program"] == self._program.digest]
+        found = [name for twin in twins for name in twin.get("found", ())][:MAX_RESULTS]
+        return {"names": found, "found": found}
 
     def _keys_by_cue(self) -> Iterator[tuple[int, _Keys]]:
         digest = hashlib.sha256(canonical_json(self._scope))
@@ -132,30 +149,26 @@ class Memory:
             digest.update(canonical_json([turn.text.strip() for turn in cue.turns]))
             if at == 0 or at >= len(self._cues) - _LOOK_BACK:
                 history = digest.digest()[:16]
-                yield (
-                    at,
-                    _Keys(history, *(key_of(history.hex(), m) for m in (self._program.digest, _mark(cue)))),
-                )
+                program = key_of(history.hex(), self._program.digest)
+                yield at, _Keys(history, program, reply=key_of(history.hex(), _mark(cue)))
             digest.update(canonical_json(["".join(cue.said).strip(), [call.id for call in cue.calls]]))
 
     def _likest(self, at: int) -> _Note | None:
-        cue, keys, ours = self._cues[at], self._keys[at], self._program
+        cue, keys = self._cues[at], self._keys[at]
         if not cue.is_answered:
             return None
-        by_reply = self._notes(keys.reply)
-        others = [] if by_reply and (cue.signature or cue.calls) else [keys.program, keys.history]
+        notes = self._notes(keys.reply)
+        if not (notes and (cue.signature or cue.calls)):
+            notes += self._notes(keys.program) + self._notes(keys.history)
+        return max(notes, key=self._closeness, default=None)
 
-        def closeness(note: _Note) -> tuple[float, ...]:
-            is_same, has_prompt = note["program"] == ours.digest, note["prompt"] == ours.prompt
-            return (
-                is_same,
-                ours.likeness(note["sample"]),
-                has_prompt,
-                -abs(note["tool_count"] - ours.tool_count),
-            )
-
-        return max(
-            [*by_reply, *(note for key in others for note in self._notes(key))], key=closeness, default=None
+    def _closeness(self, note: _Note) -> tuple[float, ...]:
+        ours = self._program
+        return (
+            note["program"] == ours.digest,
+            ours.likeness(note["sample"]),
+            note["prompt"] == ours.prompt,
+            -abs(note["tool_count"] - ours.tool_count),
         )
 
     def _notes(self, key: bytes) -> list[_Note]:
@@ -170,28 +183,28 @@ class Memory:
 
     def _write(self, values: dict[bytes, Shown]) -> None:
         entries = {}
+        # A directory is written again at each user turn, so that it lasts as long as the notes that name it.
+        is_user_turn = not self._cues or bool(self._cues[-1].turns)
         for key, shown in values.items():
             directory_key = key_of("directory", shown["directory"]) if "directory" in shown else b""
-            # Written again at each user turn, so that it lasts as long as the notes that name it.
-            if directory_key and (
-                not self._cues or self._cues[-1].turns or not _directories.get(directory_key)
-            ):
+            if directory_key and (is_user_turn or not _directories.get(directory_key)):
                 entries[directory_key] = canonical_json(shown["directory"])
                 _directories.put(directory_key, shown["directory"])
-            # What the access filter withholds is part of the program.
-            kept = {name: value for name, value in shown.items() if name not in ("directory", "withheld")}
-            ours = self._program
-            note = _Note(
-                program=ours.digest,
-                prompt=ours.prompt,
-                tool_count=ours.tool_count,
-                sample=ours.sample,
-                shown=cast(Shown, kept),
-                directory=directory_key.hex(),
-            )
-            others = [other for other in self._notes(key) if other["program"] != ours.digest]
-            entries[key] = canonical_json([note, *others][:_NOTES_PER_KEY])
+            others = [other for other in self._notes(key) if other["program"] != self._program.digest]
+            entries[key] = canonical_json([self._note(shown, directory_key), *others][:_NOTES_PER_KEY])
         self._ledger.write(entries)
+
+    def _note(self, shown: Shown, directory_key: bytes) -> _Note:
+        # What the access filter withholds is part of the program.
+        kept = {name: value for name, value in shown.items() if name not in ("directory", "withheld")}
+        return _Note(
+            program=self._program.digest,
+            prompt=self._program.prompt,
+            tool_count=self._program.tool_count,
+            sample=self._program.sample,
+            shown=cast(Shown, kept),
+            directory=directory_key.hex(),
+        )
 
 
 def _mark(reply: Cue) -> str:

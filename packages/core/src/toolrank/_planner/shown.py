@@ -30,6 +30,8 @@ class Shown(TypedDict, total=False):
     """The same in a line. A conversation that began on version 0.1 has this and no directory."""
     namespaced: list[str]
     """Those that the provider put in a namespace, which it wants back and the application must not see."""
+    parted: list[str]
+    """The ids of reasoning items that led to a call which the application was not shown."""
     editions: list[str]
     """On a route whose list is frozen, a numbered digest of each list that the application has had."""
     void: list[str]
