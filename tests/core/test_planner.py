@@ -336,3 +336,11 @@ def test_editing_a_frozen_list_voids_the_reasoning_before_the_edit():
         counts.append(len(shown.get("void", ())))
         texts += ["Shall I?", "yes"]
     assert counts == [0, 0, 2, 2, 4]
+
+
+def test_a_tool_with_no_description_is_found_by_its_parameters_words():
+    schema = {"type": "object", "properties": {"q": {"type": "string", "description": "A bassoon's serial"}}}
+    found = Planner(retriever=Retriever(mode="keyword")).find(
+        [*catalogue(), Tool("op_17", "", schema)], {"query": "bassoon serial"}
+    )
+    assert found.names[0] == "op_17"
