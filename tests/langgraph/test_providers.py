@@ -207,3 +207,28 @@ def test_a_wrapped_client_underneath_changes_nothing(model, tools, ran, make):
     assert [request.tools for request in model.requests[:3]] == [
         request.tools for request in model.requests[3:]
     ]
+
+
+def thoughts_sent(model, lists):
+    """How many thinking blocks each turn sends back, in one thread that has these tool lists in turn."""
+    saver = InMemorySaver()
+    for tools in lists:
+        agent = create_agent(
+            claude("claude-opus-5-5", **THINKING), tools, middleware=[toolrank()], checkpointer=saver
+        )
+        agent.invoke(ask(REFUND), THREAD)
+    return [json.dumps(request.messages).count('"signature"') for request in model.requests]
+
+
+def test_thinking_is_left_out_when_the_list_becomes_long_or_short(model, tools):
+    short = tools[:5]
+    assert thoughts_sent(model, [short, short, tools, tools, short, tools]) == [0, 1, 0, 1, 0, 0]
+
+
+def test_thinking_stays_when_tools_are_only_added(model, tools):
+    lists = [tools[:-9], tools[:-6], [*tools[:50], *tools[-3:], *tools[50:-6]]]
+    assert thoughts_sent(model, lists) == [0, 1, 2]
+
+
+def test_thinking_that_was_left_out_stays_out_when_its_tools_come_back(model, tools):
+    assert thoughts_sent(model, [tools, tools[:-1], tools]) == [0, 0, 1]

@@ -36,3 +36,14 @@ def test_no_tool_is_lost_and_what_claude_thought_about_is_unchanged(model, case,
         assert not request.refusal
         assert set(record["offered"]) <= set(offered(request))
         assert "claude" not in case or prefix_digest(request, record["messages"]) == record["prefix"]
+
+
+def test_the_list_can_be_edited_later(model):
+    record = RECORDS["claude opus 5.5"]
+    model.recall(record["model"])
+    program = start("claude opus 5.5")
+    conversation = program.open(record["held"])
+    conversation.send("go on")
+    program.offer([tool for tool in program.tools if tool.name != "create_refund"])
+    conversation.send("go on")
+    assert not model.requests[-1].refusal

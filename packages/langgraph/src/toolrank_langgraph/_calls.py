@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessag
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from toolrank import Tool
-from toolrank.adapter import SEARCH_TOOL, Json, Steps, blocking
+from toolrank.adapter import SEARCH_TOOL, Json, Marks, Steps, blocking
 from toolrank.extend import Planner, Shown, merge_shown
 from toolrank_langgraph._history import History, notes_of
 from toolrank_langgraph._render import map_calls, render_messages, render_tools
@@ -43,19 +43,20 @@ class ModelCall:
         choice, forced = roster.shown_choice(request.tool_choice)
         options: Json = {"required": forced, "context": self._context, "observed": observed}
         self.plan = plan = self._planner.plan(roster, history.conversation, shown, can, **options)
-        self._shown = plan.shown
+        self._shown, self._marks = plan.shown, Marks(plan, history.marks)
+        messages = render_messages(plan, api, history, self._marks.stale)
         if not plan.loading:
             dropped = {entry.tool.name for entry in plan.dropped}
             tools = [tool for tool in request.tools if getattr(tool, "name", None) not in dropped]
-            return {"tools": tools, "messages": [*request.messages], "tool_choice": request.tool_choice}
+            return {"tools": tools, "messages": messages, "tool_choice": request.tool_choice}
         tools = [*others, *render_tools(plan, api, functions)]
-        return {"tools": tools, "messages": render_messages(plan, api, history), "tool_choice": choice}
+        return {"tools": tools, "messages": messages, "tool_choice": choice}
 
     def restore(self, reply: BaseMessage) -> BaseMessage:
         """A reply under the caller's own names, with its searches answered."""
         if not (self.plan.loading and isinstance(reply, AIMessage)):
             return reply
-        notes: Json = {"mark": self.plan.mark} if self.plan.mark else {}
+        notes: Json = {"mark": self._marks.next} if self._marks.next else {}
 
         def own_call(call: ToolCall) -> tuple[str, Json]:
             meant = self.plan.resolve(call["name"], call["args"])

@@ -15,8 +15,7 @@ def notes_of(message: BaseMessage) -> Json:
 
     `answers` has each search's `names`, `note` and `text` by call id, since only the model call knows its
     tool list. `loaded` has what was newly shown, for a history that comes back without its graph state. Its
-    key stands for the tool list, since agents with different tools can share a history. `mark` tells
-    whether the tools that Claude's thinking is bound to have been edited since.
+    key stands for the tool list, as agents with different tools can share a history. `mark` is for `Marks`.
     """
     return dict(message.response_metadata.get("toolrank", {}))
 
@@ -29,7 +28,7 @@ class History:
 
     def __init__(self, request: ModelRequest[Any], *, loads_natively: bool) -> None:
         self.messages, self.conversation = request.messages, Conversation()
-        self.answers: dict[int, Json] = {}
+        self.answers, self.marks = dict[int, Json](), dict[int, Any]()
         self.conversation.system(request.system_message and request.system_message.content)
         answers, awaits_server = dict[str, Json](), False
         for at, message in enumerate(self.messages):
@@ -40,6 +39,7 @@ class History:
                 self.conversation.user(message.content, at)
             elif isinstance(message, AIMessage):
                 answers, awaits_server = notes_of(message).get("answers", {}), self._read_reply(message)
+                self.marks[at] = notes_of(message).get("mark")
             elif isinstance(message, ToolMessage):
                 failed = message.status == "error" or None
                 self.conversation.result(message.tool_call_id, message.content, at, failed=failed)

@@ -34,8 +34,8 @@ def render_tools(plan: Plan, api: str, functions: Sequence[BaseTool]) -> list[Ba
     return listed
 
 
-def render_messages(plan: Plan, api: str, history: History) -> list[BaseMessage]:
-    messages: list[Any] = [_as_shown(plan, one) for one in history.messages]
+def render_messages(plan: Plan, api: str, history: History, stale: set[int]) -> list[BaseMessage]:
+    messages: list[Any] = [_as_shown(plan, one, at in stale) for at, one in enumerate(history.messages)]
     replies = [*(at for at, one in enumerate(messages) if isinstance(one, AIMessage)), len(messages)]
     # Messages are added just before the model's next turn, since none may part a call from its result.
     before: dict[int, list[BaseMessage]] = defaultdict(list)
@@ -58,8 +58,7 @@ def render_messages(plan: Plan, api: str, history: History) -> list[BaseMessage]
             search = ToolCall(id=id, name=SEARCH_TOOL, args={"query": " ".join(names)})
             messages[last] = _edited(messages[last], tool_calls=[*messages[last].tool_calls, search])
             before[last + 1].insert(0, ToolMessage(_references(names), tool_call_id=id))
-    written = [one for at, message in enumerate(messages) for one in (*before[at], message)]
-    return written + before[len(messages)]
+    return [one for at, kept in enumerate(messages) for one in (*before[at], kept)] + before[replies[-1]]
 
 
 def map_calls(message: AIMessage, convert: Callable[[ToolCall], tuple[str, Json]]) -> AIMessage:
@@ -87,12 +86,12 @@ def _map_block(block: Json, calls: dict[str | None, ToolCall]) -> Json:
     return {**kept, "name": call["name"], **arguments.get(block["type"], {})}
 
 
-def _as_shown(plan: Plan, message: BaseMessage) -> BaseMessage:
+def _as_shown(plan: Plan, message: BaseMessage, is_stale: bool) -> BaseMessage:
     def convert(call: ToolCall) -> tuple[str, Json]:
         is_search = call["id"] in notes_of(message).get("answers", ())
         return (call["name"], call["args"]) if is_search else plan.as_shown(call["name"], call["args"])
 
-    if isinstance(message.content, list) and plan.is_edited_since(notes_of(message).get("mark")):
+    if is_stale and isinstance(message.content, list):
         void = [one for one in message.content if isinstance(one, dict) and one.get("type") in _THINKING]
         message = _edited(message, content=[one for one in message.content if one not in void or "id" in one])
     return map_calls(message, convert) if isinstance(message, AIMessage) else message

@@ -108,12 +108,19 @@ def choosable(plan: Plan) -> Allow | None:
     return is_choosable
 
 
+def unselected(plan: Plan) -> Plan:
+    """The plan for a list that has become too short to select from, with a note of that edit."""
+    if plan.is_opening or plan.roster.is_planned or not plan.capabilities.frozen:
+        return plan
+    return replace(plan, shown=merge_shown(plan.shown, _edition(plan)))
+
+
 def _edition(plan: Plan) -> Shown:
     """The note of a list that is new to the conversation. Reasoning about an earlier list is then void."""
     earlier = plan.shown.get("editions", [])
     if earlier and earlier[-1].endswith(plan.roster.digest):
         return {}
     edition = Shown(editions=[f"{len(earlier)}:{plan.roster.digest}"])
-    if earlier:
+    if earlier or plan.is_opening:
         edition["void"] = [cue.key for cue in plan.conversation.cues if cue.is_answered]
     return edition

@@ -1,6 +1,5 @@
 """A plan: what one model call is shown, and what its calls mean."""
 
-import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,7 +15,6 @@ from toolrank._planner.roster import Allow, Entry, Roster
 from toolrank._planner.search import Found
 from toolrank._planner.selection import Selection
 from toolrank._planner.shown import Shown, additions
-from toolrank._tool import canonical_json
 
 
 class Access(NamedTuple):
@@ -101,16 +99,6 @@ class Plan:
         spans = (range(cue.at + 1, end) for cue, end in zip(cues, ends, strict=False) if cue.key in void)
         return [at for span in spans for at in span]
 
-    @property
-    def mark(self) -> list[int] | None:
-        """A checksum of the tools so far, to keep with a reply, if its thinking may be bound to them."""
-        is_bound = self.capabilities.frozen and self.capabilities.binds_thinking
-        return [len(self._checksums) - 1, self._checksums[-1]] if is_bound else None
-
-    def is_edited_since(self, mark: list[int] | None) -> bool:
-        """Whether a tool sent at an earlier `mark` has changed or gone, which voids that thinking."""
-        return mark is not None and self._checksums[mark[0] : mark[0] + 1] != mark[1:]
-
     def resolve(self, name: str, arguments: Any) -> Resolved:
         """What a call that the model has just made comes to."""
         call = self._resolve(name, arguments)
@@ -147,15 +135,6 @@ class Plan:
         if is_dispatched:
             return CALL_TOOL, {"name": entry.name, "arguments": arguments}
         return entry.name, arguments
-
-    @cached_property
-    def _checksums(self) -> list[int]:
-        """Of the list and the deferred tools, and then of each longer run of the shown definitions."""
-        deferred = self.roster.checksum if self.loading == "native" else 0
-        checksums = [zlib.crc32(canonical_json([entry.name for entry in self.listed]), deferred)]
-        for entry in map(self.roster.find, self.shown.get("names", ())):
-            checksums.append(zlib.crc32(canonical_json(entry and entry.definition), checksums[-1]))
-        return checksums
 
     @cached_property
     def _listed_names(self) -> set[str]:

@@ -12,7 +12,7 @@ from toolrank._log import log_once
 from toolrank._planner import held, mentions
 from toolrank._planner.calls import Resolved, forbidden, resolve_call
 from toolrank._planner.capabilities import Capabilities, Way, pick_way
-from toolrank._planner.choice import Pins, always_listed, asked_for, choosable, grown
+from toolrank._planner.choice import Pins, always_listed, asked_for, choosable, grown, unselected
 from toolrank._planner.conversation import Conversation
 from toolrank._planner.layout import lay_out, with_listed
 from toolrank._planner.observer import Observer
@@ -107,7 +107,7 @@ class Planner:
         if (way := self._pick_way(plan)) is None:
             if observed and not roster.is_planned:
                 self._observer.recorder.answered(plan, None, self.retriever)
-            return self._whole(plan)
+            return self._whole(unselected(plan))
         searched = roster.names(name for cue in conversation.cues for name in cue.loaded)
         known = None if plan.is_opening else {*plan.shown.get("names", ()), *searched}
         listed = always_listed(plan, self._pins.names(roster, plan.access.allow), roster.names(required))

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 from toolrank._errors import ToolrankWarning, UsageError
@@ -164,9 +165,10 @@ class Roster:
         return Roster((tool, repair(tool.input_schema, "any", as_released=True)) for tool in self.tools)
 
     @cached_property
-    def checksum(self) -> int:
-        """Of the definitions, in any order."""
-        return zlib.crc32(canonical_json([self.entries[name].definition for name in sorted(self.entries)]))
+    def running_checksums(self) -> list[int]:
+        """The sum of the checksums of the first 0, 1, 2 and more definitions."""
+        checksums = (zlib.crc32(canonical_json(entry.definition)) for entry in self.entries.values())
+        return list(accumulate(checksums, initial=0))
 
     @cached_property
     def control(self) -> list[str]:
