@@ -18,8 +18,8 @@ from support.mcp_servers import eventually
 CATALOGUE = Path(__file__).parents[2] / "examples" / "catalogue"
 
 
-def command(*arguments):
-    return [sys.executable, "-m", "toolrank", "serve", *map(str, arguments)]
+def command(*arguments, subcommand="serve"):
+    return [sys.executable, "-m", "toolrank", subcommand, *map(str, arguments)]
 
 
 def bearer(key):
@@ -33,7 +33,7 @@ class Served:
         self.process, self._log, self.key = process, log, key
         eventually(lambda: "Serving" in self.log or process.poll() is not None, 200)
         assert process.poll() is None, self.log
-        self.url = "http://127.0.0.1:" + re.search(r":(\d+)/mcp", self.log)[1]
+        self.url = "http://127.0.0.1:" + re.search(r"Serving .*?:(\d+)/", self.log)[1]
         self.http = httpx2.Client(base_url=self.url, headers=bearer(key), timeout=100)
 
     @property
@@ -70,11 +70,14 @@ class Served:
 
 
 @contextmanager
-def serving(*arguments, key=None, mode="keyword", port=0):
+def serving(*arguments, key=None, mode="keyword", port=0, subcommand="serve"):
     environment = {**os.environ, "TOOLRANK_API_KEY": key} if key else None
     with tempfile.TemporaryDirectory() as folder, (log := Path(folder, "log")).open("w") as output:
         process = subprocess.Popen(
-            command(*arguments, "--mode", mode, "--port", port), stdout=output, stderr=output, env=environment
+            command(*arguments, "--mode", mode, "--port", port, subcommand=subcommand),
+            stdout=output,
+            stderr=output,
+            env=environment,
         )
         try:
             served = Served(process, log, key)

@@ -174,10 +174,11 @@ class Workings:
     index: Index
     """Of the retriever's own tools, as they are now. It has vectors once the retriever is prepared."""
     builder: Builder
+    memory: Memory
 
     @classmethod
     def of(cls, retriever: Retriever) -> "Workings":
-        return cls(retriever._catalogue.index(), retriever._builder)
+        return cls(retriever._catalogue.index(), retriever._builder, retriever._memory)
 
 
 def _listed(ids: Iterable[str]) -> list[str]:

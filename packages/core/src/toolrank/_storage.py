@@ -90,5 +90,7 @@ class Storage(VectorCache, Ledger, Protocol):
     def add_examples(self, examples: Sequence[Example]) -> None:
         """Repeats are kept once. Past the bounds, the oldest go."""
 
+    def forget_examples(self, *, tool_id: str, request: str, caller: str) -> int: ...
+
     def head(self, model: str) -> bytes | None:
         """The trained head in force for this encoder."""

@@ -6,14 +6,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
 from typing import Any, TypeVar, Unpack
 
 from toolrank import Hits, Retriever, Tool, ToolrankError, ToolResult, UsageError
 from toolrank.adapter.record import Record
-from toolrank.adapter.server import SearchOptions, Upstreams, checked_arguments
+from toolrank.adapter.server import Inspector, SearchOptions, Upstreams, checked_arguments
 from toolrank.extend import Planner
 from toolrank_server._audit import Audit
 from toolrank_server._keys import OWNER, Key
@@ -54,6 +53,7 @@ class Gateway:
         # The flag does not take back the text that TOOLRANK_RECORD asks for.
         self.record = Record(retriever.store, Record().keep or record or None)
         self._planner = Planner(retriever=retriever, record=self.record.keep)
+        self.learns, self.inspector = learn, Inspector(retriever)
         self._metrics = Metrics()
         self.audit = Audit(self._metrics, self.record)
         # A search that waits for vectors can take minutes, and must hold up neither calls nor other searches.
@@ -134,6 +134,15 @@ class Gateway:
 
         return await self._searching(key, options, find)
 
+    async def rehearse(self, key: Key, work: Callable[[View, Callable[[str, int | None], Hits]], T]) -> T:
+        """Let `work` search as the key would. Its searches are not counted, recorded or learnt from."""
+        options = SearchOptions()
+
+        def rank(view: View, query: str, k: int | None) -> Hits:
+            return view.own(self._retriever.search(query, k, **options))
+
+        return await self._searching(key, options, lambda view: work(view, partial(rank, view)))
+
     async def call(
         self, key: Key, name: str, arguments: object, *, caller: str = "", read_only: bool = False
     ) -> ToolResult:
@@ -156,11 +165,14 @@ class Gateway:
 
     async def learn(self, key: Key, query: str, names: Sequence[str], *, caller: str, from_use: bool) -> None:
         require(key, "search")
-        if not self._usage.learns:
+        self.require_learning()
+        await asyncio.to_thread(self._learn, key, query, names, caller, from_use)
+
+    def require_learning(self) -> None:
+        if not self.learns:
             raise RefusedError(
                 HTTPStatus.FORBIDDEN, "This server keeps no request text. Start it with --learn."
             )
-        await asyncio.to_thread(self._learn, key, query, names, caller, from_use)
 
     def refused(self, key: Key | None, error: ToolrankError, path: str) -> None:
         """Account for an error that a caller is about to be given."""
@@ -190,8 +202,7 @@ class Gateway:
         started = time.perf_counter()
         hits = self._retriever.search(query, k, **options)
         if options.get("tools") is None:
-            # The retriever follows the store by itself, and may be a moment ahead or behind.
-            hits = replace(hits, hits=tuple(hit for hit in hits if hit.tool.id in view.ids))
+            hits = view.own(hits)
             self._usage.searched(options["caller"], query, hits)
         self._metrics.searched(hits, time.perf_counter() - started)
         return hits

@@ -15,7 +15,7 @@ from toolrank_server._audit import Audit
 from toolrank_server._keys import Key, Keys
 from toolrank_server._limits import MAX_REQUEST_BYTES
 
-_OPEN_PATHS = ("/healthz", "/openapi.json")
+_OPEN_PATHS = ("/healthz", "/openapi.json", "/", "/ui/session")
 
 
 def is_loopback(host: str) -> bool:
@@ -61,7 +61,8 @@ class Guard:
                 f"The Host {host[:200]!r} is not allowed. If it is yours, use --allow-host.",
             )
         for origin in headers.getlist("origin"):
-            if not self._trusts(_hostname(origin)):
+            is_own_page = origin.partition("://")[2] == headers.get("host")
+            if not (is_own_page or self._trusts(_hostname(origin))):
                 raise HTTPException(
                     HTTPStatus.FORBIDDEN,
                     f"The Origin {origin[:200]!r} is not allowed. If it is yours, use --allow-host.",
@@ -72,7 +73,7 @@ class Guard:
 
     def _identify(self, path: str, headers: Headers) -> Key | None:
         key = self._keys.find(authorization := headers.get("authorization", ""))
-        if key is None and path not in _OPEN_PATHS:
+        if key is None and path not in _OPEN_PATHS and not path.startswith("/static/"):
             problem = "has expired" if self._keys.holder(authorization) else "is missing or wrong"
             raise HTTPException(
                 HTTPStatus.UNAUTHORIZED,

@@ -3,7 +3,7 @@
 import signal
 import socket
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any
@@ -21,6 +21,7 @@ from toolrank_server._guard import Guard
 from toolrank_server._keys import Keys
 from toolrank_server._limits import MAX_REQUEST_BYTES
 from toolrank_server._mcp import McpFront
+from toolrank_server._page import build_page
 from toolrank_server._rest import build_router
 
 # Longer than clients and load balancers keep an idle connection, so that they are the ones to close it.
@@ -29,11 +30,20 @@ _MAX_PROBLEMS = 5
 
 
 def serve_http(
-    gateway: Gateway, keys: Keys, host: str, port: int, allowed_hosts: Sequence[str], drain_seconds: int
+    gateway: Gateway,
+    keys: Keys,
+    host: str,
+    port: int,
+    allowed_hosts: Sequence[str],
+    drain_seconds: int,
+    only_page: Callable[[str], None] | None = None,
 ) -> None:
-    """Serve until SIGTERM or SIGINT, then let running requests finish."""
+    """Serve until SIGTERM or SIGINT, then let running requests finish.
+
+    With `only_page`, which is told the address, there is neither MCP nor REST, so no tool can be called.
+    """
     config = uvicorn.Config(
-        Guard(_build_app(gateway), keys, host, allowed_hosts, gateway.audit),
+        Guard(_build_app(gateway, with_api=not only_page), keys, host, allowed_hosts, gateway.audit),
         ws="none",
         log_level="warning",
         access_log=False,
@@ -48,7 +58,12 @@ def serve_http(
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, server.handle_exit)
         origin = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        print(f"Serving MCP at {origin}/mcp and REST at {origin}/v1", file=sys.stderr)
+        if only_page:
+            only_page(origin)
+        else:
+            print(
+                f"Serving MCP at {origin}/mcp, REST at {origin}/v1 and a page at {origin}/", file=sys.stderr
+            )
         server.run([listener])
 
 
@@ -64,7 +79,7 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _build_app(gateway: Gateway) -> FastAPI:
+def _build_app(gateway: Gateway, *, with_api: bool = True) -> FastAPI:
     # With no sessions any replica can answer, and with no streams there is nothing to outlive a shutdown.
     sessions = StreamableHTTPSessionManager(
         McpFront(gateway).server,
@@ -88,6 +103,9 @@ def _build_app(gateway: Gateway) -> FastAPI:
         },
     )
     app.state.gateway = gateway
+    app.include_router(build_page(gateway))
+    if not with_api:
+        return app
     app.include_router(build_router(gateway))
     app.router.add_route("/mcp", StreamableHTTPASGIApp(sessions))  # type: ignore[arg-type]
     document: dict[str, Any] = app.openapi()

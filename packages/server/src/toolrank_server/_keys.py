@@ -17,6 +17,7 @@ from toolrank_server._policy import Policy
 
 logger = logging.getLogger("toolrank")
 
+_EVERY_RIGHT: frozenset[Right] = DEFAULT_RIGHTS | {"admin"}
 _STRONG_LENGTH = 16
 _STRONG_VARIETY = 6
 
@@ -34,6 +35,11 @@ class Key:
     def is_expired(self) -> bool:
         return self.expires is not None and datetime.now(UTC) >= self.expires
 
+    @property
+    def is_admin(self) -> bool:
+        """Whether, on the page, it may see everyone's activity and teach for everyone."""
+        return "admin" in self.rights
+
     def narrow(self, sources: Collection[str] | None) -> Collection[str] | None:
         """Those of these sources that the key is limited to. None is all of them."""
         own = self.policy.sources
@@ -48,7 +54,7 @@ class Key:
         return f"key:{self.name}/{caller}" if caller else f"key:{self.name}"
 
 
-OWNER = Key("")
+OWNER = Key("", _EVERY_RIGHT)
 """Whoever reaches a server that has no keys: over stdio, or on loopback."""
 
 
@@ -107,10 +113,12 @@ def _load(path: Path | None, *, may_be_empty: bool) -> Mapping[bytes, Key]:
 def _declared(path: Path | None, may_be_empty: bool) -> Iterator[tuple[Key, list[str], str]]:
     """Each key, its secrets, and where it was given."""
     if (secret := os.environ.get(API_KEY_VARIABLE)) is not None:
-        yield Key("default"), [secret], API_KEY_VARIABLE
+        yield Key("default", _EVERY_RIGHT), [secret], API_KEY_VARIABLE
     for name, entry in read_entries(path, may_be_empty=may_be_empty).items() if path else ():
         place = f"{path}: the key {name!r}"
         policy = Policy(entry.sources, entry.tools, entry.deny, entry.read_only)
+        if "admin" in entry.allow and policy != Policy():
+            raise UsageError(f"{place} is an admin, who sees every tool's activity. Take away its limits")
         key = Key(name, entry.allow, policy, entry.expires)
         yield key, [_filled(secret, place) for secret in entry.key], place
 

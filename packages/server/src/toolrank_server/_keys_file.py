@@ -11,7 +11,7 @@ from toolrank import UsageError
 from toolrank.adapter.server import read_document
 from toolrank_server._policy import did_you_mean
 
-Right: TypeAlias = Literal["search", "call"]
+Right: TypeAlias = Literal["search", "call", "admin"]
 
 DEFAULT_RIGHTS: frozenset[Right] = frozenset(("search", "call"))
 _SHAPE = 'map each name to its settings: {"support": {"key": "${SUPPORT_KEY}", "allow": ["search"]}}'

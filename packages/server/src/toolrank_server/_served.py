@@ -3,9 +3,10 @@
 import hashlib
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
-from toolrank import Retriever, Tool
+from toolrank import Hits, Retriever, Tool
 from toolrank.adapter import Memo, Roster
 from toolrank.adapter.server import Among, Upstreams, canonical_json, find_tool
 from toolrank_server._keys import OWNER, Key
@@ -30,6 +31,10 @@ class View:
     def narrow(self, where: Callable[[Tool], bool] | None) -> Callable[[Tool], bool]:
         """A search's filter, which passes no tool outside this view."""
         return self._among if where is None else lambda tool: where(tool) and self._among(tool)
+
+    def own(self, hits: Hits) -> Hits:
+        """The retriever follows the store by itself, and may be a moment ahead or behind."""
+        return replace(hits, hits=tuple(hit for hit in hits if hit.tool.id in self.ids))
 
     def find(self, name: str) -> Tool:
         """The tool with this id, wire name or unique name. Otherwise `UsageError`, with near matches."""

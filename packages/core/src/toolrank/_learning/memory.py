@@ -49,6 +49,10 @@ class _Notebook:
             self.lessons = Lessons(self.lessons.examples(), self.lessons)
         return len(cousins) - before
 
+    def forget(self, example: Example) -> None:
+        if known := self.lessons.find(example.tool_id, example.request):
+            self._drop(known)
+
     def _drop(self, example: Example) -> None:
         self.lessons.drop(example)
         del self._of_origin[example.origin][example]
@@ -93,6 +97,21 @@ class Memory:
             self.reload()
         else:
             self._note(examples)
+
+    def is_taught(self, example: Example) -> bool:
+        with self._lock:
+            known = self._of(example.caller).lessons.find(example.tool_id, example.request)
+        return known is not None and known.origin == "taught"
+
+    def forget(self, example: Example) -> None:
+        if self._store:
+            self._store.forget_examples(
+                tool_id=example.tool_id, request=example.request, caller=example.caller
+            )
+            self.reload()
+        else:
+            with self._lock:
+                self._of(example.caller).forget(example)
 
     def reload(self) -> None:
         """Become what the store holds. If examples were only added, only those are read."""

@@ -4,6 +4,8 @@ from toolrank._calls.arguments import checked_arguments
 from toolrank._calls.lookup import find_tool
 from toolrank._calls.results import as_mcp
 from toolrank._calls.upstreams import Upstreams
+from toolrank._check.inspector import Inspector
+from toolrank._check.why_not import why_not
 from toolrank._client import API_KEY_VARIABLE
 from toolrank._limits import MAX_TOOLS
 from toolrank._planner.calls import unwrap_call
@@ -20,6 +22,7 @@ __all__ = [
     "API_KEY_VARIABLE",
     "MAX_TOOLS",
     "Among",
+    "Inspector",
     "SearchOptions",
     "Upstreams",
     "as_mcp",
@@ -33,4 +36,5 @@ __all__ = [
     "safe_json",
     "shorten",
     "unwrap_call",
+    "why_not",
 ]
