@@ -21,8 +21,9 @@ async def test_reads_can_be_approved_apart_from_writes(client):
         "search_tools": True,
         "call_read_only_tool": True,
         "call_tool": False,
+        "read_result": True,
     }
-    assert list(tools["search_tools"].input_schema["properties"]) == ["query", "k"]
+    assert list(tools["search_tools"].input_schema["properties"]) == ["query", "k", "source"]
     assert tools["call_tool"].input_schema["properties"]["arguments"]["additionalProperties"] is True
     assert all(tool.meta["anthropic/alwaysLoad"] for tool in tools.values())
     refused = await client.call_tool("call_read_only_tool", {"name": "scripted/echo", "arguments": {}})

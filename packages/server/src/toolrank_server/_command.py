@@ -10,6 +10,7 @@ import typer
 
 from toolrank import UsageError
 from toolrank.adapter.cli import RetrieverOptions, progress
+from toolrank_server._limits import RESULT_TOKENS
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8765
@@ -46,6 +47,17 @@ def serve(
         bool, typer.Option("--require-ready", help="Load the model and build the vectors first, or fail.")
     ] = False,
     timeout: Annotated[float, typer.Option(min=0.1, max=86_400, help="Seconds that a call may take.")] = 60,
+    pins: Annotated[
+        list[str] | None,
+        typer.Option("--pin", help="A tool to list directly: a name, an id or a pattern. May be repeated."),
+    ] = None,
+    roots: Annotated[
+        list[Path] | None,
+        typer.Option("--root", exists=True, help="A folder for MCP servers to work in. May be repeated."),
+    ] = None,
+    result_tokens: Annotated[
+        int, typer.Option(min=0, help="Over MCP, a longer result comes in pages. 0 is no limit.")
+    ] = RESULT_TOKENS,
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"],
         typer.Option(case_sensitive=False, help="info logs calls and refusals; warning, only refusals."),
@@ -73,19 +85,31 @@ def serve(
     with ExitStack() as stack:
         shared = stack.enter_context(open_store(store)) if store else None
         retriever = options.retriever(shared)
-        upstreams = Upstreams(options.paths or (), shared, timeout=timeout)
+        uris = [root.resolve().as_uri() for root in roots or ()]
+        upstreams = Upstreams(
+            options.paths or (),
+            shared,
+            elicitation=True,
+            roots=uris if uris or stdio else None,
+            timeout=timeout,
+        )
         gateway = stack.enter_context(closing(Gateway(upstreams, retriever, learn=learn, record=record)))
         if require_ready:
             with progress("Encoding") as report:
                 gateway.prepare(report)
         gateway.start()
         # The web libraries take a while to import, during which the sources can start.
-        if keys is None:
-            from toolrank_server._stdio import serve_stdio
+        from toolrank_server._mcp import McpFront
 
-            asyncio.run(serve_stdio(gateway, ceil(timeout)))
+        front = McpFront(gateway, pins or (), result_tokens)
+        if keys is None:
+            from toolrank_server._stdio import follow_roots, serve_stdio
+
+            if not roots:
+                follow_roots(front, upstreams.set_roots)
+            asyncio.run(serve_stdio(gateway, front, ceil(timeout)))
         else:
             from toolrank_server._http import serve_http
 
             stack.enter_context(KeysWatcher(keys, upstreams))
-            serve_http(gateway, keys, host, port, allowed_hosts or (), ceil(timeout))
+            serve_http(gateway, keys, host, port, allowed_hosts or (), ceil(timeout), front=front)

@@ -8,19 +8,24 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
-from typing import Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from toolrank import Hits, Retriever, Tool, ToolrankError, ToolResult, UsageError
 from toolrank.adapter.record import Record
 from toolrank.adapter.server import Inspector, SearchOptions, Upstreams, checked_arguments
 from toolrank.extend import Planner
+from toolrank_server._advice import instructions, run_with
 from toolrank_server._audit import Audit
 from toolrank_server._keys import OWNER, Key
 from toolrank_server._keys_file import Right
+from toolrank_server._links import Links
 from toolrank_server._metrics import Metrics
 from toolrank_server._policy import is_read_only
 from toolrank_server._served import ServedTools, View
 from toolrank_server._usage import Usage
+
+if TYPE_CHECKING:
+    from toolrank_server._relay import Relay
 
 T = TypeVar("T")
 
@@ -56,6 +61,7 @@ class Gateway:
         self.learns, self.inspector = learn, Inspector(retriever)
         self._metrics = Metrics()
         self.audit = Audit(self._metrics, self.record)
+        self.links = Links()
         # A search that waits for vectors can take minutes, and must hold up neither calls nor other searches.
         self._searchers = ThreadPoolExecutor(_SEARCH_THREADS, "toolrank-search")
         self._waiters = ThreadPoolExecutor(_SEARCH_THREADS, "toolrank-wait")
@@ -123,16 +129,12 @@ class Gateway:
 
     async def find(self, key: Key, arguments: dict[str, Any]) -> str | None:
         """The answer to a model's search, or None if it has no query."""
-        options = SearchOptions()
-
-        def find(view: View) -> str | None:
-            access = self._planner.access()._replace(caller=key.scope())
-            found = self._planner.find(
-                view.roster, arguments, access, ranking=partial(self._rank, view, options)
-            )
-            return found.text(dispatch=True, hints=True) if found.query else None
-
-        return await self._searching(key, options, find)
+        source = self._source_named(key, arguments.get("source"))
+        text, too_early = await self._find(key, arguments, source)
+        if too_early and time.monotonic() < self._grace_ends:
+            await self.let_sources_start(key)
+            text, _ = await self._find(key, arguments, source)
+        return text
 
     async def rehearse(self, key: Key, work: Callable[[View, Callable[[str, int | None], Hits]], T]) -> T:
         """Let `work` search as the key would. Its searches are not counted, recorded or learnt from."""
@@ -144,7 +146,14 @@ class Gateway:
         return await self._searching(key, options, lambda view: work(view, partial(rank, view)))
 
     async def call(
-        self, key: Key, name: str, arguments: object, *, caller: str = "", read_only: bool = False
+        self,
+        key: Key,
+        name: str,
+        arguments: object,
+        *,
+        caller: str = "",
+        read_only: bool = False,
+        relay: "Relay | None" = None,
     ) -> ToolResult:
         try:
             require(key, "call")
@@ -156,12 +165,25 @@ class Gateway:
             raise CallRefusedError(error.status, str(error)) from error
         started, outcome = time.perf_counter(), "cancelled"
         try:
-            result = await asyncio.wrap_future(self._upstreams.call(tool, values))
+            result = await asyncio.wrap_future(self._upstreams.call(tool, values, relay))
             outcome = "error" if result.is_error else "ok"
         finally:
             self.audit.called(key, tool, outcome, time.perf_counter() - started, caller)
         self._usage.called(key.scope(caller), tool, failed=result.is_error)
+        self.links.note(key, tool, result)
         return result
+
+    async def read(self, key: Key, uri: str) -> ToolResult:
+        """A resource that one of this key's results linked to, while it may still use that tool."""
+        require(key, "call")
+        link = self.links.find(key, uri)
+        if not (entry := link and (await self.view(key)).roster.find(link.tool_id)):
+            raise RefusedError(HTTPStatus.NOT_FOUND, "No result of this key's calls here links to that uri.")
+        return await asyncio.wrap_future(self._upstreams.read(entry.tool, uri))
+
+    async def let_sources_start(self, key: Key) -> None:
+        """Wait for the servers that are starting, but not past the grace period."""
+        await self._let_sources_start(key, until=lambda tool: False)
 
     async def learn(self, key: Key, query: str, names: Sequence[str], *, caller: str, from_use: bool) -> None:
         require(key, "search")
@@ -179,6 +201,26 @@ class Gateway:
         if isinstance(error, RefusedError) and not isinstance(error, CallRefusedError):
             self.audit.refused(key, error.status, path)
 
+    async def _find(self, key: Key, arguments: dict[str, Any], source: str) -> tuple[str | None, bool]:
+        """The answer, and whether it is a poor one that a server which is starting may improve on."""
+        options = SearchOptions(sources=[source] if source else None)
+        is_early = any(source in ("", name) for name in self._starting(key))
+
+        def find(view: View) -> tuple[str | None, bool]:
+            access = self._planner.access()._replace(caller=key.scope())
+            found = self._planner.find(
+                view.roster, arguments, access, ranking=partial(self._rank, view, options)
+            )
+            if not found.query:
+                return None, False
+            if too_early := is_early and bool(found.note):
+                found = replace(found, note="Nothing matches well yet, but not all servers have started.")
+            tools = [entry.tool for entry in found.entries]
+            text = found.text(dispatch=True, hints=True, run_with=run_with(tools))
+            return "\n\n".join([text, *instructions(tools)]), too_early
+
+        return await self._searching(key, options, find)
+
     async def _searching(self, key: Key, options: SearchOptions, search: Callable[[View], T]) -> T:
         """Narrow `options` to what the key may see, and run a search in a thread."""
         require(key, "search")
@@ -192,7 +234,7 @@ class Gateway:
 
         def search_view() -> T:
             view = self._served.view(key)
-            if key.policy.limits_tools and options.get("tools") is None:
+            if (key.policy.limits_tools or view.forbidden) and options.get("tools") is None:
                 options["where"] = view.narrow(options.get("where"))
             return search(view)
 
@@ -226,6 +268,17 @@ class Gateway:
             with _refusing(HTTPStatus.NOT_FOUND):
                 names = [view.find(name).id for name in names]
         self._retriever.learn(query, names, caller=key.scope(caller), from_use=from_use)
+
+    def _source_named(self, key: Key, given: object) -> str:
+        if not (name := str(given or "").strip()):
+            return ""
+        sources = sorted(self.sources(key))
+        if found := [one for one in sources if one == name] or [
+            one for one in sources if one.lower() == name.lower()
+        ]:
+            return found[0]
+        listed = ", ".join(sources)[:4000]
+        raise RefusedError(HTTPStatus.NOT_FOUND, f"No source is named {name[:200]!r}. There are: {listed}.")
 
     def _starting(self, key: Key) -> list[str]:
         statuses = self._upstreams.status().items()

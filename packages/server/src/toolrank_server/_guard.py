@@ -41,7 +41,7 @@ class Guard:
             self._check_site(headers)
             scope["auth"] = self._identify(scope["path"], headers)
             if scope["method"] == "POST":
-                receive = _replaying(await _read_body(Request(scope, receive)), receive)
+                receive = replaying(await _read_body(Request(scope, receive)), receive)
         except HTTPException as refusal:
             holder = self._keys.holder(headers.get("authorization", ""))
             self._audit.refused(holder, refusal.status_code, scope["path"])
@@ -105,7 +105,7 @@ def _check_size(size: int) -> None:
         )
 
 
-def _replaying(body: bytes, receive: Receive) -> Receive:
+def replaying(body: bytes, receive: Receive) -> Receive:
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:

@@ -11,7 +11,6 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
 
 from toolrank import LimitError, ToolrankError, UsageError
 from toolrank.adapter import log_once
@@ -19,8 +18,8 @@ from toolrank.adapter.server import canonical_json
 from toolrank_server._gateway import Gateway, RefusedError
 from toolrank_server._guard import Guard
 from toolrank_server._keys import Keys
-from toolrank_server._limits import MAX_REQUEST_BYTES
 from toolrank_server._mcp import McpFront
+from toolrank_server._mcp_http import McpOverHttp
 from toolrank_server._page import build_page
 from toolrank_server._rest import build_router
 
@@ -37,13 +36,14 @@ def serve_http(
     allowed_hosts: Sequence[str],
     drain_seconds: int,
     only_page: Callable[[str], None] | None = None,
+    front: McpFront | None = None,
 ) -> None:
     """Serve until SIGTERM or SIGINT, then let running requests finish.
 
     With `only_page`, which is told the address, there is neither MCP nor REST, so no tool can be called.
     """
     config = uvicorn.Config(
-        Guard(_build_app(gateway, with_api=not only_page), keys, host, allowed_hosts, gateway.audit),
+        Guard(_build_app(gateway, front, with_api=not only_page), keys, host, allowed_hosts, gateway.audit),
         ws="none",
         log_level="warning",
         access_log=False,
@@ -79,22 +79,15 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _build_app(gateway: Gateway, *, with_api: bool = True) -> FastAPI:
-    # With no sessions any replica can answer, and with no streams there is nothing to outlive a shutdown.
-    sessions = StreamableHTTPSessionManager(
-        McpFront(gateway).server,
-        stateless=True,
-        json_response=True,
-        json_cancel_on_disconnect=True,
-        max_request_body_size=MAX_REQUEST_BYTES,
-    )
+def _build_app(gateway: Gateway, front: McpFront | None = None, *, with_api: bool = True) -> FastAPI:
+    mcp = McpOverHttp((front or McpFront(gateway)).server)
     app = FastAPI(
         title="toolrank",
         summary="Find and call the few tools a request needs.",
         version=version("toolrank-server"),
         docs_url=None,
         redoc_url=None,
-        lifespan=lambda app: sessions.run(),
+        lifespan=lambda app: mcp.run(),
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={
             ToolrankError: _refuse,
@@ -107,7 +100,7 @@ def _build_app(gateway: Gateway, *, with_api: bool = True) -> FastAPI:
     if not with_api:
         return app
     app.include_router(build_router(gateway))
-    app.router.add_route("/mcp", StreamableHTTPASGIApp(sessions))  # type: ignore[arg-type]
+    app.router.add_route("/mcp", mcp)  # type: ignore[arg-type]
     document: dict[str, Any] = app.openapi()
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     document["security"] = [{"key": []}]

@@ -9,7 +9,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from toolrank import Hit, Hits, LimitError, UsageError
+from toolrank import Hit, Hits, LimitError, ToolResult, UsageError
 from toolrank.adapter.server import SearchOptions, as_mcp, canonical_json, parse_request
 from toolrank_server import _schemas as schemas
 from toolrank_server._gateway import Gateway, require
@@ -65,8 +65,9 @@ class _Api:
 
     async def call(self, request: Request, body: schemas.CallRequest) -> Response:
         """Run a tool. If the tool or its source fails, the status is 200 and `isError` is true."""
-        result = await self._gateway.call(request.auth, body.name, body.arguments, caller=body.caller)
-        return _json(as_mcp(result))
+        call = self._gateway.call(request.auth, body.name, body.arguments, caller=body.caller)
+        result = await _unless_disconnected(request, call)
+        return await asyncio.to_thread(_json, as_mcp(result))
 
     async def feedback(self, request: Request, body: schemas.FeedbackRequest) -> Response:
         """Have queries like this one find these tools, for this key only. Needs `--learn`."""
@@ -121,6 +122,17 @@ class _Route(APIRoute):
             return await handle(_JsonRequest(request.scope, request.receive))
 
         return handle_json
+
+
+async def _unless_disconnected(request: Request, work: Coroutine[Any, Any, ToolResult]) -> ToolResult:
+    """Closing the connection is the only way that a caller has to cancel."""
+    call, gone = asyncio.create_task(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([call, gone], return_when=asyncio.FIRST_COMPLETED)
+        return call.result() if call.done() else ToolResult.error("The call was cancelled.")
+    finally:
+        call.cancel()
+        gone.cancel()
 
 
 def _options(body: schemas.SearchRequest) -> SearchOptions:

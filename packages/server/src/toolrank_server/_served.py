@@ -18,10 +18,12 @@ _MAX_POLICIES = 1024
 class View:
     """A key's tools at one moment. Names, hints and near matches come from it, so none tells of the rest."""
 
-    def __init__(self, tools: Sequence[Tool]) -> None:
+    def __init__(self, tools: Sequence[Tool], forbids: Callable[[Tool], bool]) -> None:
         self.tools = tools
         self.ids = {tool.id for tool in tools}
-        self._among = Among(self.ids)
+        # A search leaves these out. A call to one is told why it cannot run.
+        self.forbidden = {tool.id for tool in tools if forbids(tool)}
+        self._among = Among(self.ids - self.forbidden)
         self.roster = Roster.of(tools, vendor=None)
 
     @cached_property
@@ -59,7 +61,9 @@ class ServedTools:
                 self._retriever.add(tools)
                 self._tools, self._views = tools, Memo(_MAX_POLICIES)
             views = self._views
-        return views.remember(key.policy, lambda: View([*filter(key.policy.permits, tools)]))
+        return views.remember(
+            key.policy, lambda: View([*filter(key.policy.permits, tools)], self._upstreams.forbids)
+        )
 
     def meant(self, key: Key, name: str) -> Tool | None:
         """The tool that a key named, even one that it may not use."""

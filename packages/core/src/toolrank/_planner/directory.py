@@ -19,16 +19,27 @@ _COMMON_WORDS = frozenset(
 )
 
 
-def directory(entries: Sequence["Entry"]) -> str:
+def directory(
+    entries: Sequence["Entry"], room: int = DIRECTORY_CHARACTERS, awaited: Iterable[str] = ()
+) -> str:
     """Every name if they fit, or else each source with its main subjects. The list's order plays no part."""
-    groups: dict[str, list[Entry]] = {}
+    groups: dict[str, list[Entry]] = {source: [] for source in awaited}
     for entry in entries:
         groups.setdefault(_source(entry), []).append(entry)
-    if sum(len(entry.name) for entry in entries) <= DIRECTORY_CHARACTERS:
+    if sum(len(entry.name) for entry in entries) <= room:
         names = _lines({source: sorted(one.name for one in group) for source, group in groups.items()}, " ")
-        if len(names) <= DIRECTORY_CHARACTERS:
-            return f"The tools are:\n{names}" if entries else ""
-    return f"The tools are about:\n{_lines(_main_subjects(groups), ', ')}"
+        if len(names) <= room:
+            return f"The tools are:\n{names}" if groups else ""
+    return f"The tools are about:\n{_lines(_main_subjects(groups, room), ', ')}"
+
+
+def within(entries: Sequence["Entry"], sources: Iterable[str], most_bytes: int) -> str:
+    """A directory for a client that cuts long descriptions. It names `sources` with no tools yet, too."""
+    awaited = {*sources} - {entry.tool.source for entry in entries}
+    room = most_bytes
+    while (size := len((text := directory(entries, room, awaited)).encode(errors="replace"))) > most_bytes:
+        room = min(room, len(text)) * most_bytes // size - 1
+    return text
 
 
 def coverage(entries: Sequence["Entry"]) -> str:
@@ -39,10 +50,10 @@ def coverage(entries: Sequence["Entry"]) -> str:
     return ", ".join(sorted(set(kept))) + (" and more" if len(kept) < len(topics) else "")
 
 
-def _main_subjects(groups: dict[str, list["Entry"]]) -> dict[str, list[str]]:
+def _main_subjects(groups: dict[str, list["Entry"]], room: int) -> dict[str, list[str]]:
     """Sources are named first, largest first. Then they take turns to add a subject while there is room."""
-    sources = _fitting(_commonest(Counter({source: len(groups[source]) for source in groups})))
-    room = DIRECTORY_CHARACTERS - sum(len(source) + 2 for source in sources)
+    sources = _fitting(_commonest(Counter({source: len(groups[source]) for source in groups})), room)
+    room -= sum(len(source) + 2 for source in sources)
     offers = [
         (rank, place, source, subject)
         for place, source in enumerate(sources)

@@ -75,7 +75,7 @@ def is_own_search(name: str, description: str) -> bool:
     return name == SEARCH_TOOL and description.startswith(_PURPOSE)
 
 
-def definitions_text(entries: Iterable["Entry"], *, hints: bool = False) -> str:
+def definitions_text(entries: Iterable["Entry"], *, hints: bool = False, run_with: str = CALL_TOOL) -> str:
     """Definitions, for a model that runs tools through `call_tool`. `hints` adds ids and MCP annotations."""
     lines = []
     for entry in entries:
@@ -83,7 +83,7 @@ def definitions_text(entries: Iterable["Entry"], *, hints: bool = False) -> str:
         if hints:
             definition |= {"id": entry.tool.id, "annotations": entry.tool.annotations}
         lines.append(canonical_json(definition).decode())
-    return _DEFINED + "\n".join([*lines, "</tools>"])
+    return _DEFINED.replace(CALL_TOOL, run_with) + "\n".join([*lines, "</tools>"])
 
 
 def loaded_text(entries: Iterable["Entry"]) -> str:

@@ -1,7 +1,6 @@
 """A list of tools under the names and schemas that a model sees."""
 
 import json
-import textwrap
 import warnings
 import zlib
 from collections import Counter
@@ -149,11 +148,14 @@ class Roster:
         """What the search tool says that there is to find."""
         return directory.directory(self._allowed(allow)) if allow else self._directory
 
-    def search_tool(self, sources: Iterable[str] = ()) -> dict[str, Any]:
+    def search_tool(
+        self, sources: Iterable[str] = (), most_bytes: int | None = None, allow: Allow | None = None
+    ) -> dict[str, Any]:
         """The definition of a search over these tools, and over `sources` that may have none yet."""
-        awaited = sorted({*sources} - self._sources)
-        more = f"\nAlso: {textwrap.shorten(', '.join(awaited), 600)}" if awaited else ""
-        return search_definition(self.directory() + more)
+        if most_bytes is None:
+            return search_definition(self.directory(allow))
+        room = most_bytes - len(search_definition("")["description"]) - 1
+        return search_definition(directory.within(self._allowed(allow), sources, room))
 
     def coverage(self, allow: Allow | None = None) -> str:
         """What a search that finds nothing says that there is."""
@@ -192,10 +194,6 @@ class Roster:
     @cached_property
     def tokens(self) -> int:
         return sum(tool.tokens for tool in self.tools)
-
-    @cached_property
-    def _sources(self) -> set[str]:
-        return {tool.source for tool in self.tools}
 
     @cached_property
     def _directory(self) -> str:

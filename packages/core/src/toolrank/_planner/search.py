@@ -6,7 +6,7 @@ from typing import Any
 
 from toolrank._hits import Hit, Hits
 from toolrank._planner.conversation import parse_arguments
-from toolrank._planner.own_tools import definitions_text, loaded_text, poor_match_note, summaries
+from toolrank._planner.own_tools import CALL_TOOL, definitions_text, loaded_text, poor_match_note, summaries
 from toolrank._planner.roster import Entry, Roster
 from toolrank._shorten import shorten
 
@@ -49,12 +49,14 @@ class Found:
     def names(self) -> list[str]:
         return [entry.name for entry in self.entries]
 
-    def text(self, *, dispatch: bool, hints: bool = False) -> str:
+    def text(self, *, dispatch: bool, hints: bool = False, run_with: str = CALL_TOOL) -> str:
         """The answer in words: whole definitions to use with `call_tool`, or else the names now callable."""
         parts = [self.note]
         if self.entries:
             parts.append(
-                definitions_text(self.entries, hints=hints) if dispatch else loaded_text(self.entries)
+                definitions_text(self.entries, hints=hints, run_with=run_with)
+                if dispatch
+                else loaded_text(self.entries)
             )
         if self.summarised:
             parts.append(f"Also found; search for one by name to load it:\n{summaries(self.summarised)}")
