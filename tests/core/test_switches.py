@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from support.mcp_servers import scripted, write_config
+from support.mcp_servers import eventually, scripted, write_config
 from support.specs import spec
 from toolrank import SourceError, Tool, Toolbox, ToolrankWarning, load_tools
+from toolrank._calls.upstreams import Upstreams
 from toolrank._sources.mcp_config import is_config_file, read_config
 from toolrank._sources.records import switched_on, to_record
 from toolrank._sources.secrets import Redactor
@@ -143,7 +144,10 @@ def test_a_server_that_fails_its_first_ingest_is_tried_again(cli, save, tmp_path
     config = write_config(tmp_path, s={"command": str(tmp_path / "missing")})
     assert cli("ingest", config, "--mode", "keyword").code == 1
     write_config(tmp_path, s=scripted(include=["echo"]))
-    assert cli("ingest", "--mode", "keyword", "--json").json[0]["added"] == ["s/echo"]
+    assert cli("ingest", "--dry-run", "--json").json[0]["added"] == ["s/echo"]
+    with Upstreams(store=".toolrank") as upstreams:
+        upstreams.start()
+        eventually(lambda: [tool.id for tool in upstreams.tools()] == ["s/echo"])
 
 
 def test_half_an_emoji_in_a_tool_file_is_replaced(save):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import anyio
 
 from toolrank._background import BackgroundLoop
-from toolrank._calls.catalogue import LiveCatalogue, SourceLike
+from toolrank._calls.catalogue import LiveCatalogue, SourceEntry, SourceLike
 from toolrank._calls.results import ToolResult
 from toolrank._calls.status import SourceStatus
 from toolrank._errors import ToolrankError, UsageError, needs_extra
@@ -68,6 +68,7 @@ class Upstreams:
         self._lock = threading.RLock()
         self._loop: BackgroundLoop | None = None
         self._first_lists: Future[None] | None = None
+        self._listed_first: frozenset[str] = frozenset()
         self._waits = True
         # These two belong to the loop's thread.
         self._servers: dict[str, tuple[Record, McpServer]] = {}
@@ -142,7 +143,7 @@ class Upstreams:
             return SourceStatus("down", cause)
         if entry is None or not is_server(entry.record):
             return SourceStatus("ready")
-        return SourceStatus("idle" if entry.is_stored or self._first_lists is None else "starting")
+        return SourceStatus("starting" if name in self._listed_first else "idle")
 
     def _settings(self, name: str) -> Settings | str:
         """A source's settings, or why they cannot be used, such as a variable that is not set."""
@@ -167,14 +168,17 @@ class Upstreams:
                 self._loop.submit(self._close_apis_at_the_end())
             return self._loop.submit(work)
 
+    def _needs_listing(self, entry: SourceEntry) -> bool:
+        """No call would ever start a stored server whose ingest failed, so it is tried in the background."""
+        return is_server(entry.record) and not (entry.is_stored and (entry.tools or self._waits))
+
     def _list_configured(self) -> Future[None] | None:
         with self._lock:
             if self._first_lists is None:
                 entries = self._catalogue.entries.items()
-                if names := [
-                    name for name, entry in entries if is_server(entry.record) and not entry.is_stored
-                ]:
+                if names := [name for name, entry in entries if self._needs_listing(entry)]:
                     _server_class()  # Without the extra, fail here, where the caller sees it.
+                    self._listed_first = frozenset(names)
                     self._first_lists = self._submit(self._connect(names))
             return self._first_lists
 
