@@ -7,7 +7,8 @@ import anthropic
 import openai
 import pytest
 
-from scripted_model import call, say, use
+import toolrank_anthropic
+from scripted_model import call, parallel, say, search, use
 from support.conversation_suite import EMAIL, PARCEL, REFUND, catalogue
 from toolrank import Retriever
 from toolrank._dialects.chat import chat_function
@@ -195,3 +196,22 @@ def test_a_conversation_that_reads_alike_does_not_name_a_refused_tool(allowed):
 
     sent = chat(history(REFUND, "Shall I?", "yes"), allow=allow).body
     assert not re.search(r"\bcreate_refund\b", json.dumps(sent))
+
+
+def test_words_before_a_search_do_not_spoil_a_json_answer_on_responses(model):
+    model.script(parallel(say('{"days": 0}'), search(PARCEL)), say('{"days": 2}'))
+    client = with_tool_search(openai.OpenAI(), retriever=RETRIEVER)
+    text = {"format": {"type": "json_object"}}
+    response = client.responses.create(model="gpt-5.4", input=REFUND, tools=RESPONSES, text=text)
+    assert response.output_text == '{"days": 2}'
+
+
+def test_words_before_a_search_do_not_spoil_a_json_answer_on_claude(model):
+    model.script(parallel(say('{"days": 0}'), search(PARCEL)), say('{"days": 2}'))
+    client = toolrank_anthropic.with_tool_search(anthropic.Anthropic(), retriever=RETRIEVER)
+    fields = {"model": "claude-opus-5-5", "max_tokens": 2000, "thinking": {"type": "adaptive"}}
+    fields |= {"tools": CLAUDE, "output_config": {"format": {"type": "json_schema", "schema": {}}}}
+    content = client.messages.create(messages=history(REFUND), **fields).to_dict()["content"]
+    assert [block["text"] for block in content if block["type"] == "text"] == ['{"days": 2}']
+    client.messages.create(messages=history(REFUND, content, "thanks"), **fields)
+    assert not model.requests[-1].refusal

@@ -14,6 +14,7 @@ from toolrank._dialects.rounds import (
     Receive,
     Send,
     add_usage,
+    asks_for_json,
     without_searching,
 )
 from toolrank._planner.conversation import parse_arguments
@@ -188,11 +189,8 @@ class ChatExchange(Exchange):
         return theirs, ours, answers
 
     def _merged(self, earlier: Json, message: Json) -> Json:
-        # Words from before a search would spoil an answer that has to be JSON.
-        is_json = (self.body.get("response_format") or {}).get("type") in ("json_schema", "json_object")
-        texts = [
-            one["content"] for one in ([message] if is_json else [earlier, message]) if one.get("content")
-        ]
+        rounds = [message] if asks_for_json(self.body) else [earlier, message]
+        texts = [said["content"] for said in rounds if said.get("content")]
         content = ROUND_BREAK.join(texts) if all(isinstance(text, str) for text in texts) else texts[-1]
         return {**joined(without(earlier, "content"), message), "content": content or None}
 

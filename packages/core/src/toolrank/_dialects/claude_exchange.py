@@ -19,6 +19,7 @@ from toolrank._dialects.rounds import (
     Receive,
     Send,
     add_usage,
+    asks_for_json,
     without_searching,
 )
 from toolrank._planner.own_tools import SEARCH_TOOL
@@ -110,15 +111,25 @@ class ClaudeExchange(Exchange):
         blocks, places = reply["content"], []
         thoughts = [(index, block) for index, block in enumerate(blocks) if is_thinking(block)]
         carriers = {index: self._carrier(block, index) for index, block in thoughts[:1]}
+        hides_words = self._hides_words(blocks)
         for index, block in enumerate(blocks):
             if block["type"] == "tool_use":
                 whole, shown = yield from self._take_call(block, followed=len(blocks) - index - 1)
+            elif hides_words and block["type"] == "text":
+                whole, shown = [block], []
             else:
                 whole, shown = [block], [carriers.get(index, block)]
             places.append(range(len(self._shown), len(self._shown) + len(shown)))
             self._content += whole
             self._shown += shown
         return places
+
+    def _hides_words(self, blocks: list[Json]) -> bool:
+        """Whether a round's text would stand before a JSON answer. A stream has sent it already."""
+        if self.body.get("stream") or self.request.offer.is_hosted or not asks_for_json(self.body):
+            return False
+        names = {block["name"] for block in blocks if block["type"] == "tool_use"}
+        return bool(self.request.plan.loading) and names == {SEARCH_TOOL}
 
     def _take_call(self, call: Json, followed: int) -> Steps[tuple[list[Json], list[Json]]]:
         meant = self.request.plan.resolve(call["name"], call["input"])

@@ -30,6 +30,7 @@ from toolrank._dialects.rounds import (
     Receive,
     Send,
     add_usage,
+    asks_for_json,
     without_searching,
 )
 from toolrank._memo import Memo
@@ -136,9 +137,12 @@ class ResponsesExchange(Exchange):
         shown: list[Json] = []
         answers: list[Json] = []
         self._places, self._owed = [], []
+        hides_words = self._hides_words(items)
         for item in items:
             visible: Json | None = item
-            if not self._is_plain(item):
+            if hides_words and item.get("type") == "message":
+                visible = None
+            elif not self._is_plain(item):
                 visible, outputs = (None, []) if item["type"] == "reasoning" else self._take_call(item)
                 answers += outputs
             self._places.append(len(self._output) + len(shown) if visible else None)
@@ -162,6 +166,13 @@ class ResponsesExchange(Exchange):
             return False
         self.body = self._next_round(items)
         return True
+
+    def _hides_words(self, items: list[Json]) -> bool:
+        """Whether a round's messages would stand before a JSON answer. A stream has sent them already."""
+        if self.body.get("stream") or self._dialect.client_search or not asks_for_json(self.body):
+            return False
+        calls = [item for item in items if call_id_of(item)]
+        return bool(self.request.plan.loading and calls) and all(map(is_search, calls))
 
     def _take_call(self, call: Json) -> tuple[Json | None, list[Json]]:
         """A call as the caller sees it, if at all, and the answer that is shown with it."""

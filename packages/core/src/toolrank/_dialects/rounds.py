@@ -77,6 +77,13 @@ def without_searching(body: Json, no_tools: Any) -> Json:
     return {**body, "tools": tools} if tools else {**body, "tool_choice": no_tools}
 
 
+def asks_for_json(body: Json) -> bool:
+    """Whether the answer has to be JSON, so that words from before a search would spoil it."""
+    settings = body.get("text") or body.get("output_config") or {}
+    form = body.get("response_format") or body.get("output_format") or settings.get("format")
+    return isinstance(form, dict) and form.get("type") in ("json_schema", "json_object")
+
+
 def add_usage(total: Any, more: Any) -> Any:
     """Two rounds' usage. Counts are summed at any depth, and lists joined. Otherwise the later stands."""
     if isinstance(total, dict) and isinstance(more, dict):
