@@ -1,31 +1,36 @@
 """Searches a second through `toolrank serve` on loopback, against the library in this process.
 
 The two take turns on the same cores. The clients run on those cores too, at the server's cost.
+The server keeps its record, and the clients' key has `tools`, `deny` and an expiry.
 """
 
 import argparse
 import asyncio
 import json
-import os
 import re
+import secrets
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import cycle
+from pathlib import Path
 
 import psutil
 
 from benchmarks.common import DATA, save
 from toolrank import Retriever, load_tools
+from toolrank.adapter.store import open_store
 
 CLIENTS = 32
 K = 5
-KEY = "benchmark"
+KEY = secrets.token_hex(32)
+LIMITS = {"tools": ["*"], "deny": ["delete*", "*/update*"], "expires": "2999-01-01"}
 FOLDER = DATA / "benchmarks" / "sealtools"
 
 
@@ -78,11 +83,14 @@ async def through_server(
 
 
 @contextmanager
-def serving(mode: str) -> Iterator[tuple[int, psutil.Process]]:
+def serving(mode: str, folder: Path) -> Iterator[tuple[int, psutil.Process]]:
     command = [sys.executable, "-m", "toolrank", "serve", "--from", str(FOLDER / "tools.jsonl")]
-    command += ["--port", "0", "--mode", mode, "--require-ready"]
-    environment = {**os.environ, "TOOLRANK_API_KEY": KEY}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
+    command += ["--port", "0", "--mode", mode, "--require-ready", "--record"]
+    (keys := folder / "keys.json").write_text(json.dumps({"benchmark": {"key": KEY, **LIMITS}}))
+    # A store of its own keeps the record apart from that of whoever runs this.
+    open_store(folder / "store", create=True).close()
+    command += ["--keys", str(keys), "--store", str(folder / "store")]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr
         try:
             while not (port := re.search(r":(\d+)/mcp", line := process.stderr.readline())):
@@ -108,7 +116,7 @@ def main() -> None:
     cores, seconds = len(psutil.Process().cpu_affinity()), options.seconds
     outcomes: Counter[str] = Counter()
     rounds = []
-    with serving(options.mode) as (port, server):
+    with tempfile.TemporaryDirectory() as folder, serving(options.mode, Path(folder)) as (port, server):
         for _ in range(options.rounds):
             rounds.append(
                 {

@@ -32,9 +32,10 @@ os.environ["LANGSMITH_TRACING_V2"] = "false"
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
-    """Keep vectors and the ledger out of the developer's own cache."""
+    """Keep vectors, the ledger and logins out of the developer's own folders."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TOOLRANK_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TOOLRANK_LOGINS_DIR", str(tmp_path_factory.mktemp("data") / "logins"))
         yield
 
 

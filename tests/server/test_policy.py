@@ -97,7 +97,8 @@ async def test_one_rule_holds_wherever_a_tool_can_be_seen_or_called(upstreams, w
             assert {tool["id"] for tool in definitions(found)} == permitted
             told.append((await session.list_tools()).tools[0].description)
             told.append(text_of(await session.call_tool("search_tools", {"query": "xylophone"})))
-        told.append((await http.get("/metrics")).text)
+        for path in ("/metrics", "/ui/tools", "/ui/sources", "/ui/findings"):
+            told.append((await http.get(path)).raise_for_status().text)
         assert not [name for name in hidden if name in "".join(told)]
 
 

@@ -1,4 +1,4 @@
-"""Paths as users type them, and where toolrank keeps what it can rebuild."""
+"""Paths as users type them, and where toolrank keeps its own files."""
 
 import os
 from pathlib import Path
@@ -16,3 +16,8 @@ def expand_home(path: str | os.PathLike[str]) -> str:
 def cache_dir() -> Path:
     chosen = os.environ.get("TOOLRANK_CACHE_DIR")
     return Path(expand_home(chosen)) if chosen else platformdirs.user_cache_path("toolrank")
+
+
+def logins_dir() -> Path:
+    chosen = os.environ.get("TOOLRANK_LOGINS_DIR")
+    return Path(expand_home(chosen)) if chosen else platformdirs.user_data_path("toolrank") / "logins"

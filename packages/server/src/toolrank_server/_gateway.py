@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from toolrank import Hits, Retriever, Tool, ToolrankError, ToolResult, UsageError
 from toolrank.adapter.record import Record
-from toolrank.adapter.server import Inspector, SearchOptions, Upstreams, checked_arguments
+from toolrank.adapter.server import Account, Inspector, SearchOptions, Upstreams, checked_arguments
 from toolrank.extend import Planner
 from toolrank_server._advice import instructions, run_with
 from toolrank_server._audit import Audit
@@ -32,6 +33,7 @@ T = TypeVar("T")
 # For this long after start-up, a request that could only fail waits for the servers that are starting.
 GRACE_SECONDS = 10.0
 _POLL_SECONDS = 0.05
+_AILMENTS = {"starting": "still starting", "down": "down: ", "needs_login": ""}
 # Part of a search holds the GIL, so more threads than this only contend for it.
 _SEARCH_THREADS = min((os.cpu_count() or 1) + 2, 8)
 
@@ -88,15 +90,15 @@ class Gateway:
 
     def sources(self, key: Key) -> dict[str, str]:
         """The state of each source that the key may see."""
-        statuses = self._upstreams.status().items()
+        statuses = self._upstreams.status(key.accounts).items()
         return {name: status.state for name, status in statuses if self._served.shows(key, name)}
 
     def unavailable(self, key: Key) -> dict[str, str]:
-        """What ails each source that is down or starting. A server's stderr is for the operator's log."""
+        """What ails each source that cannot be called now. A server's stderr is for the operator's log."""
         return {
-            name: "down: " + status.cause.partition("\n")[0] if status.state == "down" else "still starting"
-            for name, status in self._upstreams.status().items()
-            if status.state in ("down", "starting") and self._served.shows(key, name)
+            name: _AILMENTS[status.state] + status.cause.partition("\n")[0]
+            for name, status in self._upstreams.status(key.accounts).items()
+            if status.state in _AILMENTS and self._served.shows(key, name)
         }
 
     def notice(self, key: Key) -> str:
@@ -159,13 +161,14 @@ class Gateway:
             require(key, "call")
             await self._let_sources_start(key, until=lambda tool: name in (tool.id, tool.name), wanted=name)
             tool, values = await asyncio.to_thread(self._admit, key, name, arguments, read_only)
+            account = self._account(key, tool)
         except RefusedError as error:
             meant = await asyncio.to_thread(self._served.meant, key, name)
             self.audit.refused_call(key, name, meant, error.status, caller)
             raise CallRefusedError(error.status, str(error)) from error
         started, outcome = time.perf_counter(), "cancelled"
         try:
-            result = await asyncio.wrap_future(self._upstreams.call(tool, values, relay))
+            result = await asyncio.wrap_future(self._upstreams.call(tool, values, relay, account))
             outcome = "error" if result.is_error else "ok"
         finally:
             self.audit.called(key, tool, outcome, time.perf_counter() - started, caller)
@@ -179,7 +182,9 @@ class Gateway:
         link = self.links.find(key, uri)
         if not (entry := link and (await self.view(key)).roster.find(link.tool_id)):
             raise RefusedError(HTTPStatus.NOT_FOUND, "No result of this key's calls here links to that uri.")
-        return await asyncio.wrap_future(self._upstreams.read(entry.tool, uri))
+        return await asyncio.wrap_future(
+            self._upstreams.read(entry.tool, uri, self._account(key, entry.tool))
+        )
 
     async def let_sources_start(self, key: Key) -> None:
         """Wait for the servers that are starting, but not past the grace period."""
@@ -260,6 +265,15 @@ class Gateway:
             )
         with _refusing(HTTPStatus.UNPROCESSABLE_ENTITY):
             return tool, checked_arguments(tool, arguments)
+
+    def _account(self, key: Key, tool: Tool) -> Account | None:
+        """The key's own credentials for a tool. A slip in the keys file must not lend it the server's."""
+        if key.accounts and (slip := key.misspelt_upstream(tool.source, self._upstreams.status())):
+            raise RefusedError(
+                HTTPStatus.FORBIDDEN,
+                f"This key has credentials for {slip!r}, which may be a misspelling of {tool.source!r}.",
+            )
+        return key.accounts.get(tool.source)
 
     def _learn(self, key: Key, query: str, names: Sequence[str], caller: str, from_use: bool) -> None:
         view = self._served.view(key)

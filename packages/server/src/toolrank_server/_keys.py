@@ -11,9 +11,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from toolrank import UsageError
-from toolrank.adapter.server import API_KEY_VARIABLE
+from toolrank.adapter.server import API_KEY_VARIABLE, Account
 from toolrank_server._keys_file import DEFAULT_RIGHTS, Right, file_version, read_entries
-from toolrank_server._policy import Policy
+from toolrank_server._policy import Policy, nearest
 
 logger = logging.getLogger("toolrank")
 
@@ -30,6 +30,8 @@ class Key:
     rights: frozenset[Right] = DEFAULT_RIGHTS
     policy: Policy = field(default_factory=Policy)
     expires: datetime | None = None
+    accounts: Mapping[str, Account] = field(default_factory=dict, hash=False)
+    """Its own credentials, by source."""
 
     @property
     def is_expired(self) -> bool:
@@ -46,6 +48,11 @@ class Key:
         if sources is None or own is None:
             return own if sources is None else sources
         return own.intersection(sources)
+
+    def misspelt_upstream(self, source: str, sources: Collection[str]) -> str | None:
+        """A name under `upstream` that is no source's, and was probably meant for this one."""
+        strays = (name for name in self.accounts if name not in sources and source not in self.accounts)
+        return next((name for name in strays if nearest(name, sources) == source), None)
 
     def scope(self, caller: str = "") -> str:
         """The name that examples and usage are kept under. A key's name has no slash, so none overlap."""
@@ -119,8 +126,15 @@ def _declared(path: Path | None, may_be_empty: bool) -> Iterator[tuple[Key, list
         policy = Policy(entry.sources, entry.tools, entry.deny, entry.read_only)
         if "admin" in entry.allow and policy != Policy():
             raise UsageError(f"{place} is an admin, who sees every tool's activity. Take away its limits")
-        key = Key(name, entry.allow, policy, entry.expires)
+        key = Key(name, entry.allow, policy, entry.expires, _accounts(name, entry.upstream, place))
         yield key, [_filled(secret, place) for secret in entry.key], place
+
+
+def _accounts(name: str, upstream: Mapping[str, object], place: str) -> dict[str, Account]:
+    try:
+        return {source: Account.read(name, written) for source, written in upstream.items()}
+    except UsageError as error:
+        raise UsageError(f"{place}: upstream: for each source, {error}") from None
 
 
 def _check(secret: str, place: str) -> None:

@@ -30,6 +30,7 @@ class Entry(BaseModel):
     tools: frozenset[str] | None = None
     deny: frozenset[str] = frozenset()
     expires: datetime | None = None
+    upstream: dict[str, Any] = Field({}, repr=False)
 
     @field_validator("key", mode="before")
     @classmethod
@@ -54,7 +55,7 @@ class Entry(BaseModel):
     @classmethod
     def _as_moment(cls, value: object) -> datetime:
         try:
-            moment = datetime.fromisoformat(str(value).strip().upper().replace(" UTC", "Z"))
+            moment = datetime.fromisoformat(str(value).strip().upper().replace(" UTC", "Z").replace("/", "-"))
         except ValueError:
             raise ValueError("give a date such as 2027-01-31, or 2027-01-31T18:00+01:00") from None
         return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -11,6 +11,7 @@ from toolrank.adapter import log_once
 from toolrank.adapter.server import Upstreams
 from toolrank_server._keys import Keys
 from toolrank_server._keys_file import file_version
+from toolrank_server._policy import unknown_sources
 
 logger = logging.getLogger("toolrank")
 
@@ -72,7 +73,10 @@ class KeysWatcher:
         slips = {
             f"{self._keys.path}: the key {key.name!r}: {slip}"
             for key in self._keys
-            for slip in key.policy.slips(sources, tools if is_settled else None)
+            for slip in (
+                *key.policy.slips(sources, tools if is_settled else None),
+                *unknown_sources("upstream", key.accounts, sources),
+            )
         }
         for slip in sorted(slips - self._warned):
             logger.warning("%s", slip)

@@ -11,7 +11,7 @@ from toolrank import Hits
 
 _SEARCH_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 _CALL_BUCKETS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60)
-_STATES = ("ready", "starting", "idle", "down")
+_STATES = ("ready", "starting", "idle", "down", "needs_login")
 
 MAX_SOURCE_LABELS = 200
 OTHER_SOURCES = "(other)"

@@ -40,8 +40,7 @@ class Policy:
 
     def slips(self, sources: Collection[str], tools: Sequence[Tool] | None) -> Iterator[str]:
         """The limits that match nothing, and so were probably mistyped. `tools` is None until known."""
-        for name in sorted({*(self.sources or ())} - {*sources}):
-            yield f"sources: there is no source named {name!r}.{did_you_mean(name, sources)}"
+        yield from unknown_sources("sources", self.sources or (), sources)
         if tools is None:
             return
         awaited = {*sources} - {tool.source for tool in tools}
@@ -56,10 +55,19 @@ def is_read_only(tool: Tool) -> bool:
     return tool.annotations.get("readOnlyHint") is True
 
 
-def did_you_mean(word: str, choices: Collection[str]) -> str:
+def nearest(word: str, choices: Collection[str]) -> str | None:
     spellings = {choice.lower(): choice for choice in choices}
     near = get_close_matches(word.lower(), spellings, 1, 0.7)
-    return f" Did you mean {spellings[near[0]]!r}?" if near else ""
+    return spellings[near[0]] if near else None
+
+
+def did_you_mean(word: str, choices: Collection[str]) -> str:
+    return f" Did you mean {near!r}?" if (near := nearest(word, choices)) else ""
+
+
+def unknown_sources(setting: str, names: Collection[str], sources: Collection[str]) -> Iterator[str]:
+    for name in sorted({*names} - {*sources}):
+        yield f"{setting}: there is no source named {name!r}.{did_you_mean(name, sources)}"
 
 
 def _grants(pattern: str, tool: Tool) -> bool:

@@ -90,7 +90,9 @@ class _Ranking(BaseModel):
 
 class SearchReply(_Ranking):
     hits: list[SearchHit]
-    unavailable: dict[str, str] = Field(description="Sources that are down or starting, and why.")
+    unavailable: dict[str, str] = Field(
+        description="Sources that are down, starting or in need of a login, and why."
+    )
 
 
 class RankReply(_Ranking):
@@ -113,7 +115,7 @@ class ToolsReply(BaseModel):
 
 class HealthReply(BaseModel):
     status: Literal["ok"]
-    sources: dict[str, Literal["ready", "starting", "idle", "down"]] = Field(
+    sources: dict[str, Literal["ready", "starting", "idle", "down", "needs_login"]] = Field(
         description="Those that the key may see. Empty without a key, if the server has keys."
     )
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from toolrank import Hits, Retriever, Tool
 from toolrank.adapter import Memo, Roster
-from toolrank.adapter.server import Among, Upstreams, canonical_json, find_tool
+from toolrank.adapter.server import Upstreams, canonical_json, find_tool
 from toolrank_server._keys import OWNER, Key
 from toolrank_server._policy import Policy
 
@@ -23,8 +23,8 @@ class View:
         self.ids = {tool.id for tool in tools}
         # A search leaves these out. A call to one is told why it cannot run.
         self.forbidden = {tool.id for tool in tools if forbids(tool)}
-        self._among = Among(self.ids - self.forbidden)
         self.roster = Roster.of(tools, vendor=None)
+        self._offers = self.roster.all_but(self.forbidden)
 
     @cached_property
     def etag(self) -> str:
@@ -32,7 +32,7 @@ class View:
 
     def narrow(self, where: Callable[[Tool], bool] | None) -> Callable[[Tool], bool]:
         """A search's filter, which passes no tool outside this view."""
-        return self._among if where is None else lambda tool: where(tool) and self._among(tool)
+        return self._offers if where is None else lambda tool: where(tool) and self._offers(tool)
 
     def own(self, hits: Hits) -> Hits:
         """The retriever follows the store by itself, and may be a moment ahead or behind."""

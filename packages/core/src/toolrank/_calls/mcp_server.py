@@ -9,14 +9,17 @@ from typing import Any, TypeAlias
 import anyio
 import httpx2
 from mcp import MCPError, types
+from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from toolrank._calls.results import ToolResult
 from toolrank._calls.status import SourceStatus
 from toolrank._errors import LimitError
+from toolrank._sources.credentials import LoginNeededError
 from toolrank._sources.documents import within_depth
 from toolrank._sources.mcp_relay import Call, Offer, Relay
 from toolrank._sources.mcp_session import Session, connect, describe
+from toolrank._sources.mcp_sign_in import logins_version
 from toolrank._sources.secrets import Redactor
 from toolrank._sources.settings import Source
 from toolrank._tool import Tool, canonical_json
@@ -105,7 +108,7 @@ class McpServer:
             self._calls.add(call.scope)
             try:
                 return await request(session, call)
-            except (MCPError, ValueError, RuntimeError, LimitError) as error:
+            except (MCPError, ValueError, RuntimeError, LimitError, OAuthError) as error:
                 return self._failed(session, call, error)
             finally:
                 self._calls.discard(call.scope)
@@ -117,6 +120,8 @@ class McpServer:
     def _failed(self, session: Session, call: Call, error: Exception) -> ToolResult:
         if call.status != HTTPStatus.TOO_MANY_REQUESTS:
             session.stale.set()  # Listing again finds out whether the tool, or the session, is gone.
+        if failure := session.sign_in_failure(error):
+            return self._error(f"did not run the call: {failure}")
         if isinstance(error, SessionNotFoundError):
             self._abandon(session)
             return self._error(f"answered 404, and has lost its session. {_NOT_REPEATED}")
@@ -147,17 +152,25 @@ class McpServer:
         pause = FIRST_PAUSE
         with self._life:
             while True:
-                began = anyio.current_time()
+                began, logins = anyio.current_time(), logins_version()
                 try:
                     await self._hold()
                 except Exception as error:
-                    self._went_down(self._redact(describe(error)), anyio.current_time() - began)
+                    self._went_down(error, anyio.current_time() - began)
                 if anyio.current_time() - began > LONGEST_PAUSE:
                     pause = FIRST_PAUSE
                 await anyio.sleep(FIRST_PAUSE)
                 with anyio.move_on_after(pause - FIRST_PAUSE):
-                    await self._wanted.wait()
+                    await self._until_wanted(logins)
                 pause = min(pause * 2, LONGEST_PAUSE)
+
+    async def _until_wanted(self, logins: object) -> None:
+        """Until a call needs the server or, if it lacks a login, someone has signed in."""
+        while self.status.state == "needs_login" and not self._wanted.is_set():
+            if logins_version() != logins:
+                return
+            await anyio.sleep(FIRST_PAUSE)
+        await self._wanted.wait()
 
     async def _hold(self) -> None:
         """Connect, and keep the tools current until the session fails."""
@@ -193,7 +206,7 @@ class McpServer:
             # A server that does one thing at a time may have to finish a call first.
             with anyio.fail_after(max(self._deadline(session), self._connect_timeout)):
                 await session.list_tools()
-        except (MCPError, TimeoutError) as error:
+        except (MCPError, TimeoutError, OAuthError) as error:
             is_lost = isinstance(error, SessionNotFoundError) or await session.is_forgotten()
             if is_lost or not (self._calls and session.calls_stand_alone):
                 raise
@@ -201,9 +214,10 @@ class McpServer:
             await anyio.sleep(FIRST_PAUSE)
             session.stale.set()
 
-    def _went_down(self, cause: str, seconds: float) -> None:
-        was, self.status = self.status.state, SourceStatus("down", cause)
-        if was != "down":
+    def _went_down(self, error: Exception, seconds: float) -> None:
+        was, cause = self.status.state, self._redact(describe(error))
+        self.status = SourceStatus("needs_login" if isinstance(error, LoginNeededError) else "down", cause)
+        if was != self.status.state:
             logger.warning("%s is down and will be tried again: %s", self.name, cause)
         if was != "ready":  # Those who came as a session ended wait for the first attempt after it.
             self._hung = seconds >= self._connect_timeout

@@ -6,7 +6,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class SourceStatus:
-    """`idle` is a server that has not been needed yet. `cause` says why one is down, and holds no secret."""
+    """`idle` is a server that has not been needed yet. `cause` says what is wrong, and holds no secret."""
 
-    state: Literal["ready", "starting", "idle", "down"]
+    state: Literal["ready", "starting", "idle", "down", "needs_login"]
     cause: str = ""

@@ -3,10 +3,14 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+import time
+from collections import Counter
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 import anyio
 
@@ -16,6 +20,7 @@ from toolrank._calls.results import ToolResult
 from toolrank._calls.status import SourceStatus
 from toolrank._errors import ToolrankError, UsageError, needs_extra
 from toolrank._forks import reset_now_and_after_fork
+from toolrank._sources.credentials import Account
 from toolrank._sources.mcp_relay import Offer, Relay
 from toolrank._sources.openapi.routes import READ_METHODS
 from toolrank._sources.reading import CONNECT_SECONDS
@@ -32,7 +37,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 CALL_SECONDS = 60.0
+ACCOUNT_IDLE_SECONDS = 1800.0
 _FOLLOW_SECONDS = 1.0
+
+# A source, and whose connection to it: an account's own, or the shared one.
+_Line: TypeAlias = tuple[str, Account | None]
 
 
 class Upstreams:
@@ -70,9 +79,11 @@ class Upstreams:
         self._first_lists: Future[None] | None = None
         self._listed_first: frozenset[str] = frozenset()
         self._waits = True
-        # These two belong to the loop's thread.
-        self._servers: dict[str, tuple[Record, McpServer]] = {}
-        self._apis: dict[str, tuple[Record, HttpApi]] = {}
+        # These belong to the loop's thread.
+        self._servers: dict[_Line, tuple[Record, McpServer]] = {}
+        self._apis: dict[_Line, tuple[Record, HttpApi]] = {}
+        self._running: Counter[_Line] = Counter()
+        self._last_used: dict[_Line, float] = {}
 
     def start(self) -> None:
         """Connect and follow the store in the background. From now on `tools()` waits for neither."""
@@ -95,14 +106,18 @@ class Upstreams:
         self._catalogue.listeners.append(listener)
 
     def call(
-        self, tool: Tool, arguments: Mapping[str, Any], relay: Relay | None = None
+        self,
+        tool: Tool,
+        arguments: Mapping[str, Any],
+        relay: Relay | None = None,
+        account: Account | None = None,
     ) -> Future[ToolResult]:
         """Start a call. Failures come back as error results; cancelling the future cancels the call."""
-        return self._submit(self._call(tool, arguments, relay))
+        return self._submit(self._call(tool, arguments, relay, account))
 
-    def read(self, tool: Tool, uri: str) -> Future[ToolResult]:
+    def read(self, tool: Tool, uri: str, account: Account | None = None) -> Future[ToolResult]:
         """Start to read a resource from a tool's server. The result embeds it."""
-        return self._submit(self._read(tool, uri))
+        return self._submit(self._read(tool, uri, account))
 
     def set_roots(self, roots: Sequence[str]) -> None:
         """Replace the roots that were given at first, and tell the servers."""
@@ -117,8 +132,9 @@ class Upstreams:
         settings = self._settings(name)
         return isinstance(settings, Settings) and bool(settings.base_url) and not settings.allow_writes
 
-    def status(self) -> dict[str, SourceStatus]:
-        return {name: self._status(name) for name in self._catalogue.entries}
+    def status(self, accounts: Mapping[str, Account] | None = None) -> dict[str, SourceStatus]:
+        """Of the shared connections, or of those that `accounts` have opened."""
+        return {name: self._status(name, (accounts or {}).get(name)) for name in self._catalogue.entries}
 
     def close(self) -> None:
         """End every session and child process. Running calls are cut short."""
@@ -135,8 +151,8 @@ class Upstreams:
     def __exit__(self, *exc_info: object) -> None:
         self.close()
 
-    def _status(self, name: str) -> SourceStatus:
-        if held := self._servers.get(name):
+    def _status(self, name: str, account: Account | None) -> SourceStatus:
+        if held := self._servers.get((name, account)) or self._servers.get((name, None)):
             return held[1].status
         entry = self._catalogue.entries.get(name)
         if isinstance(cause := self._settings(name), str):
@@ -195,22 +211,26 @@ class Upstreams:
     async def _announce_roots(self) -> None:
         await asyncio.gather(*(server.roots_changed() for _, server in self._servers.values()))
 
-    async def _read(self, tool: Tool, uri: str) -> ToolResult:
+    async def _read(self, tool: Tool, uri: str, account: Account | None) -> ToolResult:
         name = self._catalogue.source_of(tool) or ""
         if (entry := self._catalogue.entries.get(name)) is None or not is_server(entry.record):
             return ToolResult.error(f"{tool.id} has no MCP server to read a resource from.")
-        return await self._server(name, entry.record).read(uri)
+        with self._using((name, account)):
+            return await self._server(name, entry.record, account).read(uri)
 
-    async def _call(self, tool: Tool, arguments: Mapping[str, Any], relay: Relay | None) -> ToolResult:
+    async def _call(
+        self, tool: Tool, arguments: Mapping[str, Any], relay: Relay | None, account: Account | None
+    ) -> ToolResult:
         await self._drop_outdated()
         name = self._catalogue.source_of(tool) or ""
         if (entry := self._catalogue.entries.get(name)) is None:
             return ToolResult.error(f"{tool.id} is no longer offered by its source.")
         try:
-            if is_server(entry.record):
-                return await self._server(name, entry.record).call(tool.name, arguments, relay)
-            if "http" in tool.metadata:
-                return await self._call_api(name, entry.record, tool, arguments)
+            with self._using((name, account)):
+                if is_server(entry.record):
+                    return await self._server(name, entry.record, account).call(tool.name, arguments, relay)
+                if "http" in tool.metadata:
+                    return await self._call_api(name, entry.record, tool, arguments, account)
         except ToolrankError as error:
             return ToolResult.error(f"{name}: {error}")
         except asyncio.CancelledError:
@@ -221,39 +241,56 @@ class Upstreams:
             f"{tool.id} cannot be called: it is a definition from a file, with no server or API behind it."
         )
 
-    def _server(self, name: str, record: Record) -> "McpServer":
-        if name not in self._servers:
+    @contextmanager
+    def _using(self, line: _Line) -> Iterator[None]:
+        self._running[line] += 1
+        try:
+            yield
+        finally:
+            self._running -= Counter([line])
+            self._last_used[line] = time.monotonic()
+
+    def _server(self, name: str, record: Record, account: Account | None = None) -> "McpServer":
+        if (name, account) not in self._servers:
             server = _server_class()(
                 name,
-                partial(from_record, name, record),
-                partial(self._catalogue.listed, name, record),
+                lambda: replace(from_record(name, record), account=account),
+                # What one account is offered is not for everyone to see.
+                (lambda tools: None) if account else partial(self._catalogue.listed, name, record),
                 spawn=self._submit,
                 timeout=self._timeout,
                 connect_timeout=self._connect_timeout,
                 offer=self._offer,
             )
-            self._servers[name] = (record, server)
-        return self._servers[name][1]
+            self._servers[name, account] = (record, server)
+        return self._servers[name, account][1]
 
     async def _call_api(
-        self, name: str, record: Record, tool: Tool, arguments: Mapping[str, Any]
+        self, name: str, record: Record, tool: Tool, arguments: Mapping[str, Any], account: Account | None
     ) -> ToolResult:
-        if name not in self._apis:
+        if (name, account) not in self._apis:
             with needs_extra("http"):
                 from toolrank._calls.http import HttpApi
 
-            settings = from_record(name, record).resolve(Redactor()) if "entry" in record else Settings()
+            source = replace(from_record(name, record), account=account)
+            settings = source.resolve(Redactor()) if "entry" in record else Settings()
             api = HttpApi(settings.base_url or None, settings.headers, settings.allow_writes, self._timeout)
-            self._apis[name] = (record, api)
-        return await self._apis[name][1].call(tool, arguments)
+            self._apis[name, account] = (record, api)
+        return await self._apis[name, account][1].call(tool, arguments)
 
     async def _drop_outdated(self) -> None:
-        """Let go of sources that an ingest removed, or gave other settings."""
+        """Let go of sources that an ingest removed, or gave other settings, and of idle accounts."""
         entries = self._catalogue.entries
         for held in (self._servers, self._apis):
-            for name in list(held):
-                if name in held and (name not in entries or entries[name].record != held[name][0]):
-                    await held.pop(name)[1].aclose()
+            for line in list(held):
+                entry = entries.get(line[0])
+                if line in held and (entry is None or entry.record != held[line][0] or self._is_idle(line)):
+                    self._last_used.pop(line, None)
+                    await held.pop(line)[1].aclose()
+
+    def _is_idle(self, line: _Line) -> bool:
+        seconds = time.monotonic() - self._last_used.get(line, 0)
+        return line[1] is not None and not self._running[line] and seconds > ACCOUNT_IDLE_SECONDS
 
     async def _close_apis_at_the_end(self) -> None:
         try:

@@ -22,6 +22,7 @@ BUILT_IN = {
     "ingest": "toolrank._cli.ingest:ingest",
     "sources": "toolrank._cli.sources:sources",
     "call": "toolrank._cli.call:call",
+    "login": "toolrank._cli.login:login",
     "check": "toolrank._cli.check:check",
     "report": "toolrank._cli.report:report",
     "learn": "toolrank._cli.learn:learn",

@@ -131,6 +131,12 @@ class Roster:
             pattern, lambda: [name for name, entry in self.entries.items() if matches(entry)]
         )
 
+    def all_but(self, ids: Iterable[str]) -> Allow:
+        """A search's `where` for these tools less some, which costs nothing after its first use."""
+        from toolrank._ranking.among import Among
+
+        return Among(self._by_id.keys() - ids)
+
     def permitted(self, names: Iterable[str], allow: Allow | None) -> list[str]:
         return [name for name in names if not allow or allow(self.entries[name].tool)]
 

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 import anyio
 import httpx2
 from mcp import Client, MCPError, types
+from mcp.client.oauth import OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
@@ -22,11 +23,13 @@ from pydantic import ValidationError
 
 from toolrank._errors import SourceError, ToolrankError, ToolrankWarning
 from toolrank._limits import MAX_FILE_BYTES, check_tool_count
+from toolrank._sources.credentials import LoginNeededError
 from toolrank._sources.documents import within_depth
 from toolrank._sources.mcp_answers import Answers
 from toolrank._sources.mcp_http import McpHttp, refusal
 from toolrank._sources.mcp_process import ServerProcess
 from toolrank._sources.mcp_relay import Call, Calls, Offer, current_call
+from toolrank._sources.mcp_sign_in import SignIn, sign_in_for
 from toolrank._sources.mcp_streams import Incoming, Outgoing
 from toolrank._sources.safe_json import safe_json
 from toolrank._sources.secrets import Redactor
@@ -46,7 +49,15 @@ _INSTRUCTION_CHARACTERS, _INSTRUCTION_CHARACTERS_IN_ALL = 8000, 8_000_000
 class Session:
     """A live connection. `stale` is set when the tools should be listed again, or the connection is gone."""
 
-    def __init__(self, name: str, settings: Settings, transport: str, offer: Offer | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        settings: Settings,
+        transport: str,
+        offer: Offer | None = None,
+        sign_in: SignIn | None = None,
+    ) -> None:
+        self._sign_in = sign_in
         self.name, self.settings = name, settings
         self.stale = asyncio.Event()
         self.tools: list[Tool] = []
@@ -132,15 +143,19 @@ class Session:
                     self.stale.set()  # Changes made before now are not replayed.
                     async for _ in events:
                         self.stale.set()
-            except (SubscriptionLost, ConnectionClosedError):
+            except (SubscriptionLost, ConnectionClosedError, OAuthError):
                 self.stale.set()
             except (ListenNotSupportedError, MCPError):
                 return
             await anyio.sleep(5)
 
+    def sign_in_failure(self, error: BaseException) -> SourceError | None:
+        error = _innermost(error)
+        return self._sign_in.explain(error) if self._sign_in and isinstance(error, OAuthError) else None
+
     def explain(self, error: BaseException, redact: Redactor) -> str:
         """Why the connection ended, with the last of the server's stderr."""
-        cause = self._refusal or describe(error)
+        cause = str(self.sign_in_failure(error) or self._refusal or describe(error))
         if self._process is None:
             return redact(f"{cause} ({urlsplit(self.settings.url).netloc.rpartition('@')[2]})")
         if self._process.exit_code is not None and isinstance(_innermost(error), ConnectionClosedError):
@@ -158,6 +173,8 @@ class Session:
                 await self._client.session.send_request(request, types.EmptyResult)
             except MCPError as error:
                 return error
+            except OAuthError:  # The request that follows will say so.
+                pass
         return None
 
     async def _listing(self) -> AsyncIterator[Any]:
@@ -221,7 +238,11 @@ class Session:
         return McpHttp(
             headers=headers,
             timeout=httpx2.Timeout(30, read=None),
-            event_hooks={"response": [self._on_response]},
+            auth=self._sign_in.auth if self._sign_in else None,
+            event_hooks={
+                "request": [self._sign_in.note_token] if self._sign_in else [],
+                "response": [self._on_response],
+            },
         )
 
     async def _on_response(self, response: httpx2.Response) -> None:
@@ -249,7 +270,8 @@ async def connect(
     deadline = anyio.current_time() + seconds
     causes = []
     for transport, mode in _ways_in(settings):
-        session, opened = Session(source.name, settings, transport, offer), False
+        sign_in = sign_in_for(source, settings, redactor)
+        session, opened = Session(source.name, settings, transport, offer, sign_in), False
         try:
             with anyio.CancelScope(deadline=deadline) as scope:
                 async with AsyncExitStack() as stack:
@@ -260,6 +282,8 @@ async def connect(
                 return
             raise TimeoutError(f"no answer within {seconds:g} s")
         except Exception as error:
+            if isinstance(failure := session.sign_in_failure(error), LoginNeededError):
+                raise failure from None
             causes.append(session.explain(error, redactor))
         if opened or anyio.current_time() >= deadline:
             break
@@ -268,7 +292,7 @@ async def connect(
 
 
 def _ways_in(settings: Settings) -> list[tuple[str, str]]:
-    if settings.command and (settings.type == "stdio" or not settings.url):
+    if settings.is_process:
         # Some older servers exit when their first message is not the handshake.
         return [("stdio", "auto"), ("stdio", "legacy")]
     if not is_url(settings.url):

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from toolrank._errors import SourceError, ToolrankWarning
+from toolrank._sources.credentials import read_oauth, unknown_oauth_settings
 from toolrank._sources.mcp_config import read_config
 from toolrank._sources.secrets import REFERENCE, is_reference, named_arguments, secrets_in, variable_name
 from toolrank._sources.settings import ADDRESSES, Source
@@ -81,8 +82,16 @@ def _portable(source: Source) -> dict[str, Any]:
         and all(is_reference(str(value)) for value in headers.values())
     ):
         kept = ("type", "url", "headers", "timeout", *TOOL_KEYS)
-        return {key: value for key, value in source.entry.items() if plain_key(key) in kept}
+        return {
+            key: value for key, value in source.entry.items() if plain_key(key) in kept
+        } | _portable_oauth(source)
     return {}
+
+
+def _portable_oauth(source: Source) -> dict[str, Any]:
+    oauth = read_oauth(source.entry.get("oauth", source.entry.get("auth")))
+    is_plain = not unknown_oauth_settings(oauth) and oauth.get("enabled") in (None, "true", "false")
+    return {"oauth": oauth} if oauth and is_plain and is_reference(oauth.get("client_secret", "")) else {}
 
 
 def _without_secrets(source: Source) -> dict[str, Any]:

@@ -5,12 +5,21 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+)
 
 from toolrank._errors import SourceError, ToolrankWarning, needs_extra
 from toolrank._paths import expand_home
+from toolrank._sources.credentials import Account, read_oauth
 from toolrank._sources.documents import decode, read_bytes
 from toolrank._sources.secrets import REFERENCE, Redactor, named_arguments, secrets_in, variable_name
 from toolrank._sources.switches import TOOL_KEYS, Rule, entry_rules, is_tool_on, plain_key
@@ -19,7 +28,7 @@ from toolrank._tool import Tool
 ADDRESSES = ("url", "base_url", "document")
 # Keys that are read elsewhere, or that change nothing here: notes, and what a client runs without asking.
 _OTHER_KEYS = (
-    *("envFile", "serverUrl", "httpUrl", "spec", "name", "disabled", "enabled", "oauth", "auth", "roots"),
+    *("envFile", "serverUrl", "httpUrl", "spec", "name", "disabled", "enabled", "auth"),
     *(
         "description",
         "comment",
@@ -47,12 +56,24 @@ class Settings(BaseModel):
     cwd: str = ""
     url: str = Field(default="", validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
     headers: dict[str, str] = {}
+    oauth: Annotated[dict[str, str], BeforeValidator(read_oauth)] = Field(
+        default={}, validation_alias=AliasChoices("oauth", "auth")
+    )
     timeout: float | None = Field(default=None, gt=0)
     roots: list[str] = []
 
     document: str = ""
     base_url: str = ""
     allow_writes: bool = False
+
+    @property
+    def is_process(self) -> bool:
+        return bool(self.command) and (self.type == "stdio" or not self.url)
+
+    @property
+    def may_sign_in(self) -> bool:
+        has_token = "authorization" in map(str.lower, self.headers)
+        return bool(self.url) and not (self.is_process or has_token or self.oauth.get("enabled") == "false")
 
     @field_validator("type", mode="before")
     @classmethod
@@ -97,6 +118,7 @@ class Source:
     rules: Sequence[Rule] = ()
     """What the client's settings switch off, outside the entry."""
     input_defaults: Mapping[str, str] = field(default_factory=dict, repr=False)
+    account: Account | None = field(default=None, kw_only=True)
 
     def switched_on(self, tools: Sequence[Tool]) -> list[Tool]:
         rules = [*self.rules, *entry_rules(self.name, self.entry)]
@@ -104,7 +126,7 @@ class Source:
 
     def resolve(self, redactor: Redactor) -> Settings:
         """Fill in the variables, and tell `redactor` of every value that must not be shown."""
-        written = self._validated()
+        written = self.account.applied_to(self._validated()) if self.account else self._validated()
         variables = _Variables(self, redactor)
         env = self._env_file(variables.fill(written.env_file)) | variables.fill_all(written.env)
         settings = written.model_copy(
@@ -112,6 +134,7 @@ class Source:
                 "command": expand_home(variables.fill(written.command).strip()),
                 "args": [variables.fill(argument, required=False) for argument in written.args],
                 "env": env,
+                "oauth": variables.fill_all(written.oauth) if written.may_sign_in else written.oauth,
                 "roots": [variables.fill(root) for root in written.roots],
                 "cwd": self._cwd(variables.fill(written.cwd)),
                 "headers": {
@@ -122,6 +145,7 @@ class Source:
         )
         redactor.add_settings(settings.env)
         redactor.add_settings(settings.headers)
+        redactor.add([settings.oauth.get("client_secret", "")])
         for flag, value in named_arguments([*settings.args, *(getattr(settings, key) for key in ADDRESSES)]):
             redactor.add(secrets_in(value, flag))
         return settings

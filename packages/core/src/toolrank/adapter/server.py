@@ -10,9 +10,9 @@ from toolrank._client import API_KEY_VARIABLE
 from toolrank._limits import MAX_TOOLS
 from toolrank._planner.calls import unwrap_call
 from toolrank._planner.own_tools import call_definition
-from toolrank._ranking.among import Among
 from toolrank._searcher import SearchOptions
 from toolrank._shorten import shorten
+from toolrank._sources.credentials import Account
 from toolrank._sources.documents import parse_request, read_document
 from toolrank._sources.safe_json import safe_json
 from toolrank._sources.shapes import as_tool
@@ -21,7 +21,7 @@ from toolrank._tool import canonical_json
 __all__ = [
     "API_KEY_VARIABLE",
     "MAX_TOOLS",
-    "Among",
+    "Account",
     "Inspector",
     "SearchOptions",
     "Upstreams",
