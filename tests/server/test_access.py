@@ -160,7 +160,7 @@ def test_a_keys_file_as_people_write_it(tmp_path, monkeypatch, content):
         ("bot: {key: x, expires: 01/02/2027}", "such as 2027-01-31"),
         ("bot: {key: x, expires: 2027}", "such as 2027-01-31"),
         ("bot: {key: []}", "at least 1"),
-        ("bot: {key: s3cret, allow: [write]}", "'search' or 'call'"),
+        ("bot: {key: s3cret, allow: [write]}", "'search', 'call' or 'admin'"),
         ("bot:\n  key: s3cret\n  sources:\n", "give a list"),
         ("bot: {key: [[s3cret]]}", "key: Input should be a valid string"),
         ("bot: {key: 's3cret too'}", "without spaces"),

@@ -11,7 +11,7 @@ export const moment = (time) =>
 /** `layers` maps each label to a function of a point. Returns null if there is nothing to draw. */
 export function chart(title, points, layers) {
   const labels = Object.keys(layers);
-  const stacks = points.map((point) => labels.map((label) => Math.max(0, layers[label](point))));
+  const stacks = points.map((point) => labels.map((label) => layers[label](point)));
   const sum = (values) => values.reduce((total, value) => total + value, 0);
   const peak = Math.max(0, ...stacks.map(sum));
   if (!peak) return null;
@@ -19,7 +19,7 @@ export function chart(title, points, layers) {
   const bars = stacks.map((stack, index) =>
     h("div", { title: `${moment(points[index].time)}: ${inWords(stack)}` }, stack.map((value, layer) => {
       const part = h(`span.layer-${layer}`);
-      part.style.height = `${(value / peak) * 100}%`;
+      part.style.height = `${(Math.max(0, value) / peak) * 100}%`;
       return part;
     })));
   const padding = Array.from({ length: FEWEST_BARS - bars.length }, () => h("div"));

@@ -29,7 +29,7 @@ export const empty = (title, ...advice) => h("div.empty", h("h2", title), h("p",
 
 export function toolName(id) {
   const cut = id.indexOf("/") + 1;
-  return h("span.tool", h("span.muted", id.slice(0, cut)), id.slice(cut));
+  return h("span.tool", h("span.muted", id.slice(0, cut)), h("wbr"), id.slice(cut));
 }
 
 export function meter(share) {
