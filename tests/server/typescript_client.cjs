@@ -20,7 +20,7 @@ async function main(target) {
   const text = (result) => result.content.map((block) => block.text).join("\n");
 
   seen.echo = text(await call("echo", { message: "half \ud83d" }));
-  seen.search = text(await client.callTool({ name: "search_tools", arguments: { query: "research query" } }));
+  seen.search = text(await client.callTool({ name: "search_tools", arguments: { query: "echo a research query" } }));
   const onprogress = (step) => seen.progress.push(step.progress);
   await call("trigger-long-running-operation", { duration: 0.6, steps: 3 }, { onprogress });
   seen.elicited = text(await call("trigger-elicitation-request", {}));
