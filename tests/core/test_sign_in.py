@@ -219,6 +219,21 @@ def test_a_login_that_cannot_happen_says_why(cli, tmp_path, authority):
     assert (declined.code, "access_denied" in declined.err) == (1, True)
 
 
+def test_an_account_sends_its_own_headers_to_an_api(tmp_path, authority):
+    operation = {"operationId": "peek", "responses": {}}
+    spec = {"openapi": "3.1.0", "info": {"title": "api"}, "paths": {"/whoami": {"get": operation}}}
+    (path := tmp_path / "api.json").write_text(json.dumps(spec))
+    shared, own = (f"Bearer {authority.issue('fixed', user, []).access_token}" for user in ("all", "ann"))
+    with Upstreams(
+        [{"spec": path, "base_url": authority.origin, "headers": {"Authorization": shared}}]
+    ) as upstreams:
+        assert "ann" in call(
+            upstreams, "peek", account=Account.read("ann", {"headers": {"authorization": own}})
+        )
+        assert "all" in call(upstreams, "peek")
+        assert "only give it `headers`" in call(upstreams, "peek", account=Account.read("bob", "login"))
+
+
 def test_an_account_has_its_own_process_and_never_the_shared_credentials(tmp_path, monkeypatch):
     config = write_config(tmp_path, local=scripted(env={"TOKEN": "shared", "ZONE": "eu"}))
     ann = Account.read("ann", {"env": {"TOKEN": "own"}})

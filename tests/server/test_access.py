@@ -155,6 +155,7 @@ def test_a_keys_file_as_people_write_it(tmp_path, monkeypatch, content):
         ("bot: {key: x, s3cret}", "a setting that does not exist"),
         ("bot: {key: x, read_only: true, readOnly: false}", "one setting twice"),
         ("bot: {key: x, read_only: }", "read_only: Input should be a valid boolean"),
+        ("bot: {key: x, deny: [a], deny: [b]}", "deny is written twice"),
         ("bot: {key: x, deny: }", "give a list"),
         ("bot: {key: x, deny: [{a: b}]}", "must be text"),
         ("bot: {key: x, expires: 01/02/2027}", "such as 2027-01-31"),

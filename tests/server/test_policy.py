@@ -214,6 +214,12 @@ def test_a_weak_secret_works_and_is_warned_of(monkeypatch, write_keys, caplog, s
     assert ["WEAK SECRET" in message for message in caplog.messages] == [True, True]
 
 
+def test_a_key_that_is_written_twice_is_warned_of(tmp_path, caplog):
+    (path := tmp_path / "keys.yaml").write_text("bot: {key: one}\nbot: {key: two}")
+    assert Keys(path).find("Bearer two")
+    assert "'bot' is written twice, and only the last counts" in caplog.text
+
+
 def test_a_source_without_tools_is_shown_only_if_the_key_could_use_it():
     assert Policy(tools=frozenset(["get_*"])).may_permit("crm")
     assert Policy(deny=frozenset(["crm/delete_*"])).may_permit("crm")

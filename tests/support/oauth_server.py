@@ -156,10 +156,10 @@ def _app(authority):
             return JSONResponse(_metadata(authority))
         if path == "/token" and (form := await request.form())["grant_type"] == "client_credentials":
             return _machine_token(authority, form)
-        if path not in ("/mcp", "/sse", "/messages"):
+        if path not in ("/mcp", "/sse", "/messages", "/whoami"):
             return routes
         token = request.headers.get("authorization", "").removeprefix("Bearer ")
-        _, scopes, ends = authority.access.get(token, ("", [], 0))
+        user, scopes, ends = authority.access.get(token, ("", [], 0))
         if time.time() > ends:
             where = f"{authority.origin}/.well-known/oauth-protected-resource{path}"
             return Response(None, 401, {"WWW-Authenticate": f'Bearer resource_metadata="{where}"'})
@@ -167,7 +167,9 @@ def _app(authority):
             return Response(
                 None, 403, {"WWW-Authenticate": 'Bearer error="insufficient_scope", scope="admin"'}
             )
-        return {"/mcp": streamable, "/sse": events, "/messages": sse.handle_post_message}[path]
+        return {"/mcp": streamable, "/sse": events, "/messages": sse.handle_post_message}.get(
+            path, JSONResponse(user)
+        )
 
     async def events(scope, receive, send):
         async with sse.connect_sse(scope, receive, send) as streams:

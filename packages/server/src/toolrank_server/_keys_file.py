@@ -1,15 +1,22 @@
 """The format of a keys file."""
 
+import logging
 import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from toolrank import UsageError
 from toolrank.adapter.server import read_document
 from toolrank_server._policy import did_you_mean
+
+logger = logging.getLogger("toolrank")
 
 Right: TypeAlias = Literal["search", "call", "admin"]
 
@@ -82,7 +89,28 @@ def read_entries(path: Path, *, may_be_empty: bool) -> dict[str, Entry]:
             entries[name] = Entry.model_validate(settings)
         except ValidationError as error:
             raise UsageError(f"{path}: the key {name!r}: {_fault(error)}") from None
+    for name, setting in _repeats(path.expanduser()):
+        problem = f"{path}: the key {name!r}{f': {setting}' if setting else ''} is written twice"
+        # Version 0.1 let these pass, and a server that started then still has to.
+        if setting not in ("", "key", "sources", "allow"):
+            raise UsageError(problem)
+        logger.warning("%s, and only the last counts", problem)
     return entries
+
+
+def _repeats(path: Path) -> Iterator[tuple[str, str]]:
+    """Each key, or key and setting, that is written twice. A parser keeps the last without a word."""
+    # A pipe cannot be read again, and JSON with comments is not YAML.
+    with suppress(OSError, yaml.YAMLError):
+        root = yaml.compose(path.read_bytes(), yaml.BaseLoader) if path.is_file() else None
+        yield from ((name, "") for name in _repeated_names(root))
+        for name, settings in root.value if isinstance(root, yaml.MappingNode) else ():
+            yield from ((name.value, one) for one in _repeated_names(settings) if _setting(one))
+
+
+def _repeated_names(node: yaml.Node | None) -> list[str]:
+    pairs = node.value if isinstance(node, yaml.MappingNode) else ()
+    return [name for name, count in Counter(str(name.value) for name, _ in pairs).items() if count > 1]
 
 
 def file_version(path: Path | None) -> object:
@@ -98,7 +126,11 @@ def _in_one_spelling(settings: object) -> dict[str, Any]:
     """`readOnly`, `read-only` and `Read_Only` are all `read_only`."""
     if not isinstance(settings, dict):
         return {}
-    return {_SETTINGS.get(re.sub(r"[\s_-]", "", name).lower(), name): settings[name] for name in settings}
+    return {_setting(name) or name: value for name, value in settings.items()}
+
+
+def _setting(name: str) -> str | None:
+    return _SETTINGS.get(re.sub(r"[\s_-]", "", name).lower())
 
 
 def _fault(error: ValidationError) -> str:
