@@ -51,7 +51,7 @@ def _corrections(error: ValidationError) -> Corrections:
         meant = [read for read in _as_json(value) if any(type(read) in _TYPES.get(k, ()) for k in kinds)]
     elif error.validator == "enum":
         meant = [item for item in wanted if isinstance(item, str) and item.lower() == value.strip().lower()]
-        meant = meant or [read for read in _as_json(value) if type(read) is int and read in wanted]
+        meant = meant or [item for item in wanted if type(item) is int and str(item) == value.strip()]
     else:
         meant = []
     return {path: meant[0]} if len(meant) == 1 else {}

@@ -68,7 +68,8 @@ class Checker:
             "unevaluatedItems": self._unevaluated("unevaluatedItems"),
             "unevaluatedProperties": self._unevaluated("unevaluatedProperties"),
         }
-        bounded = validators.extend(draft, {key: keywords[key] for key in keywords.keys() & draft.VALIDATORS})
+        in_draft = {key: keywords[key] for key in keywords.keys() & draft.VALIDATORS}
+        bounded = validators.extend(draft, in_draft)  # type: ignore[no-untyped-call]
         step_in = bounded.evolve
 
         def evolve(validator: Any, **changes: Any) -> Any:
