@@ -15,7 +15,13 @@ from toolrank._unicode import well_formed
 
 _MAX_ROUNDS = 5
 _LEFT_OUT = object()
-_TYPES = {"array": [list], "object": [dict], "boolean": [bool], "integer": [int], "number": [int, float]}
+_TYPES: dict[str, list[type]] = {
+    "array": [list],
+    "object": [dict],
+    "boolean": [bool],
+    "integer": [int],
+    "number": [int, float],
+}
 
 Corrections = dict[tuple[str | int, ...], Any]
 
