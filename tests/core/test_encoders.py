@@ -150,7 +150,7 @@ def test_a_thread_that_outlives_the_main_one_still_ranks_by_meaning():
 
 
 def test_a_folder_serves_as_the_model_and_shares_its_cached_vectors(tmp_path):
-    hub = OnnxEncoder()
+    hub = OnnxEncoder("Xenova/all-MiniLM-L6-v2")
     shutil.copy(hub._file("onnx/model_quantized.onnx"), tmp_path / "model.onnx")
     shutil.copy(hub._file("tokenizer.json"), tmp_path)
     folder = OnnxEncoder(tmp_path)

@@ -172,9 +172,11 @@ def _roll_back(store: "Store", encoder: str | None, caller: str) -> None:
     from toolrank._encoders.embedder import Embedder
     from toolrank._learning.head import head_key
 
-    key = head_key(Embedder(read_encoder(encoder), None).model, caller)
-    if not store.roll_back_head(key):
+    keys = [head_key(model, caller) for model in Embedder(read_encoder(encoder), None).lineage]
+    if not any(map(store.roll_back_head, keys)):
         raise UsageError("There is no head to roll back for this encoder")
     show(
-        "The previous head is in force." if store.head(key) else "No head is in force. Examples still count."
+        "The previous head is in force."
+        if any(map(store.head, keys))
+        else "No head is in force. Examples still count."
     )

@@ -51,6 +51,12 @@ class Embedder:
         except Exception as error:
             raise _failure(error) from error
 
+    @property
+    def lineage(self) -> list[str]:
+        """This model, then the one that it was trained from. A head for that one still fits."""
+        names = [self.model, self.encoder._former_name if isinstance(self.encoder, OnnxEncoder) else None]
+        return [name for name in names if name]
+
     def unrelated(self) -> Floats:
         """The mean vector of requests that no tool fits. Asking for it loads the model."""
         if self._unrelated is None:

@@ -1,6 +1,5 @@
 """The default encoder: a sentence-embedding model on onnxruntime."""
 
-import hashlib
 import logging
 import os
 import threading
@@ -13,8 +12,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from toolrank._encoders import tuning
 from toolrank._encoders.model_files import find_file
-from toolrank._encoders.pooling import POOLINGS, read_pooling
+from toolrank._encoders.pooling import POOLINGS, pool_tool, read_pooling
 from toolrank._encoders.protocol import Floats, unit
 from toolrank._errors import EncoderError
 from toolrank._forks import forks_wait, reset_now_and_after_fork
@@ -47,10 +47,13 @@ class _Model(NamedTuple):
     tokenizer: "Tokenizer"
     pooling: str
     digest: str
+    is_tuned: bool
 
 
 class OnnxEncoder:
-    """An ONNX model by hub name or folder, loaded on first use. Without one, the default.
+    """An ONNX model by hub name or folder, loaded on first use.
+
+    Without one it is the default: MiniLM, from the hub or `TOOLRANK_MODEL`, with our training for tools.
 
     Some models want their input marked: e5 takes `query_prefix="query: ", tool_prefix="passage: "`.
     """
@@ -63,7 +66,9 @@ class OnnxEncoder:
         query_prefix: str = "",
         tool_prefix: str = "",
     ) -> None:
-        self._model = os.fspath(model or os.environ.get("TOOLRANK_MODEL") or DEFAULT_MODEL)
+        folder = os.environ.get("TOOLRANK_MODEL")
+        self._model = os.fspath(model or folder or DEFAULT_MODEL)
+        self._wants_tuning = not model and folder != DEFAULT_MODEL
         self._revision = revision or (DEFAULT_REVISION if self._model == DEFAULT_MODEL else None)
         self._prefixes = {True: query_prefix, False: tool_prefix}
         self._loaded: _Model | None = None
@@ -78,11 +83,18 @@ class OnnxEncoder:
         model = self._load()
         return ":".join(["onnx", model.digest, model.pooling, *self._prefixes.values()])
 
+    @property
+    def _former_name(self) -> str | None:
+        """The name of the model that this one was trained from."""
+        model = self._load()
+        return self.name.replace(model.digest, tuning.digests()[0]) if model.is_tuned else None
+
     def encode(self, texts: Sequence[str], *, query: bool = False) -> Floats:
         def vector(text: str) -> Floats:
-            return self._pool(self._tokens(text, query=query))
+            tokens = self._tokens(text, query=query)
+            return pool_tool(tokens.vectors) if is_tuned and not query else self._pool(tokens)
 
-        self._load()
+        is_tuned = self._load().is_tuned
         if len(texts) > _FEW_TEXTS:
             threads = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS), "toolrank-encode")
             # A pool refuses work once the main thread has ended, though other threads may run on for good.
@@ -148,16 +160,26 @@ class OnnxEncoder:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
         try:
-            session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+            source, digest = self._source(weights)
+            session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+            session._model_bytes = None  # Or it keeps a second copy of a model that was given as bytes.
             tokenizer = Tokenizer.from_file(str(vocabulary))
         except Exception as error:
             raise EncoderError(f"The model in {vocabulary.parent} cannot be read: {error}") from error
         tokenizer.no_padding()
         tokenizer.no_truncation()
-        with weights.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()[:24]
         inputs = [node.name for node in session.get_inputs()]
-        return _Model(session, inputs, tokenizer, self._pooling(), digest)
+        return _Model(session, inputs, tokenizer, self._pooling(), digest, source != weights)
+
+    def _source(self, weights: Path) -> tuple[Path | bytes, str]:
+        """What to load, and its digest."""
+        digest = tuning.digest_of(weights)
+        if self._wants_tuning:
+            fits, makes = tuning.digests()
+            if digest == fits:
+                return tuning.tuned(weights), makes
+            logger.info("%s is not the file that toolrank was trained from, so it is used as it is.", weights)
+        return weights, digest
 
     def _pooling(self) -> str:
         if self._model == DEFAULT_MODEL:

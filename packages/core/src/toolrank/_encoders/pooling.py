@@ -26,6 +26,16 @@ _MODES = {
     "weightedmean": "weighted",
 }
 
+# A tool's name and first sentence say what it does. Later tokens count for less, or they would drown those.
+_LEADING_TOKENS = 20
+
+
+def pool_tool(tokens: Floats) -> Floats:
+    """How the trained model pools a tool."""
+    weights = np.minimum(1, _LEADING_TOKENS / np.arange(1, len(tokens) + 1, dtype=np.float32))
+    pooled: Floats = np.average(tokens, axis=0, weights=weights)
+    return pooled
+
 
 def read_pooling(path: Path) -> str:
     """The key in `POOLINGS` that a sentence-transformers config asks for, as a word or as flags."""

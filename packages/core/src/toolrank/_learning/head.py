@@ -32,7 +32,8 @@ class Head:
     def embed(self, embedder: Embedder, progress: Progress) -> None:
         width = len(embedder.unrelated())
         with suppress(StoreError):
-            saved = self._store.head(head_key(embedder.model, self._caller))
+            heads = (self._store.head(head_key(model, self._caller)) for model in embedder.lineage)
+            saved = next(filter(None, heads), None)
             if saved and len(saved) == width * width * _ON_DISK.itemsize:
                 self.change = np.frombuffer(saved, _ON_DISK).reshape(width, width)
         self.embedded = True

@@ -1,0 +1,1 @@
+"""Rebuilds the trained change to the default encoder. See README.md."""
