@@ -5,8 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from support.conversation_suite import wait_for_learning
 from support.encoders import WordEncoder
 from toolrank import Retriever, Tool, load_tools
+from toolrank._planner.conversation import Conversation
+from toolrank._planner.learning import Learner
+from toolrank._planner.roster import Roster
 from toolrank._storage import EXAMPLE_BOUNDS, Bounds
 from toolrank._store import Store, open_store
 
@@ -98,3 +102,24 @@ def test_a_retriever_that_followed_every_change_ranks_as_a_new_one_does(store, m
             for retriever in (follower, opened())
         )
         assert followed == pytest.approx(new, abs=1e-3)
+
+
+@modes
+def test_a_call_that_no_search_explains_is_learnt_only_when_it_happens_again(mode):
+    retriever, learner, roster = Retriever(mode=mode), Learner(), Roster.of(DESK)
+    retriever.prepare(roster.tools)
+
+    def first_after_a_call(number):
+        conversation = Conversation()
+        conversation.user("bake sourdough bread")
+        conversation.call(number, "list_tickets", {})
+        conversation.result(number, "[]")
+        learner.observe(retriever, roster, conversation, "")
+        wait_for_learning()
+        return [
+            hit.tool.name
+            for hit in retriever.search("bake sourdough bread", tools=DESK)
+            if "example" in hit.why
+        ]
+
+    assert (first_after_a_call("1"), first_after_a_call("2")) == ([], ["list_tickets"])

@@ -185,8 +185,11 @@ def test_a_large_catalogue_read_from_the_cache_gets_the_right_vectors(monkeypatc
 
 
 @pytest.mark.parametrize("mode", ["hybrid", "vector"])
-def test_narrowing_a_large_catalogue_keeps_the_exact_best(monkeypatch, mode):
-    pytest.importorskip("faiss", reason="the faiss extra is not installed")
+@pytest.mark.parametrize("scan", ["signs", "faiss"])
+def test_narrowing_a_large_catalogue_keeps_the_exact_best(monkeypatch, mode, scan):
+    if scan == "faiss":
+        pytest.importorskip("faiss", reason="the faiss extra is not installed")
+        monkeypatch.setattr("toolrank._ranking.neighbours.VERY_LARGE_CATALOGUE", 1000)
     words = random.Random(0)
     tools = [
         Tool(f"t{n}", " ".join(f"w{words.randrange(200)}" for _ in range(6)), source=f"s{n % 2}")
@@ -194,8 +197,7 @@ def test_narrowing_a_large_catalogue_keeps_the_exact_best(monkeypatch, mode):
     ]
     exact, narrowed = (Retriever(tools, encoder=WordEncoder("large"), mode=mode) for _ in range(2))
     exact.prepare()
-    monkeypatch.setattr("toolrank._ranking.neighbours.LARGE_CATALOGUE", 1000)
-    monkeypatch.setattr("toolrank._ranking.fusion.LARGE_CATALOGUE", 1000)
+    exact._catalogue.index().neighbours = None
     six_steps = ". ".join(tool.description for tool in tools[:6])
     for query, sources in (
         ("w1 w2 w3", None),

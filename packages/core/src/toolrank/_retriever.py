@@ -15,7 +15,7 @@ from toolrank._learning.memory import Memory
 from toolrank._ranking.builder import Builder, Embeddable
 from toolrank._ranking.index import Index
 from toolrank._ranking.indexes import Indexes
-from toolrank._ranking.request import MAX_KEYWORD_CHARACTERS, Request, read_request
+from toolrank._ranking.request import Request, read_request
 from toolrank._ranking.reranker import Reranker
 from toolrank._ranking.search import find, gather
 from toolrank._searcher import SearchOptions, ToolLike, check_search
@@ -101,14 +101,14 @@ class Retriever:
         tools, index = self._index_of(options.get("tools"), wait=wait)
         if not tools or not query.strip():
             return Hits()
-        request, caller = read_request(query), options.get("caller", "")
+        request, caller = read_request(query, index.outlines.in_names), options.get("caller", "")
         lessons, heads = [index.examples, *self._memory.lessons(caller)], self._memory.heads(caller)
         meaning = self._meaning(request, index, [*lessons, *heads], wait=wait)
         head = next((head.change for head in heads if head.change is not None), None)
         evidence = gather(
             index, request, meaning, lessons, head, keywords=not meaning or self._mode == "hybrid"
         )
-        named = index.names.find(shorten(query, MAX_KEYWORD_CHARACTERS))
+        named = index.names.find(request.typed)
         hits = find(tools, index, evidence, named, k, options, self._reranker)
         return hits if meaning or self._mode == "keyword" else replace(hits, degraded=True)
 

@@ -99,7 +99,13 @@ def _rank(
 
 
 def _case(index: Index, lessons: Lessons, text: str, vector: Floats, wanted: Mapping[str, int]) -> _Case:
-    ranking = _rank(index, read_request(text)._replace(clauses=[]), Meaning(vector[None]), [lessons], None)
+    ranking = _rank(
+        index,
+        read_request(text, index.outlines.in_names)._replace(clauses=[]),
+        Meaning(vector[None]),
+        [lessons],
+        None,
+    )
     targets = np.isin(ranking.rows, [index.row_of[id] for id in wanted]) / len(wanted)
     return _Case(vector, ranking.rows, ranking.scores, targets.astype(np.float32))
 
@@ -107,7 +113,7 @@ def _case(index: Index, lessons: Lessons, text: str, vector: Floats, wanted: Map
 def _judge(
     index: Index, embedder: Embedder, text: str, wanted: Mapping[str, int], lessons: Lessons, change: Floats
 ) -> Iterator[float]:
-    request = read_request(text)
+    request = read_request(text, index.outlines.in_names)
     meaning = embedder.meaning(request.text, request.spans, None)
     for taught, head in (([], None), ([lessons], None), ([lessons], change)):
         rows = _rank(index, request, meaning, taught, head).rows[:10]

@@ -11,6 +11,7 @@ from toolrank._planner.conversation import Call, Conversation
 from toolrank._planner.own_tools import SEARCH_TOOL
 from toolrank._planner.roster import Roster
 from toolrank._planner.search import MAX_RESULTS, read_search
+from toolrank._ranking.terms import terms
 from toolrank._searcher import Searcher
 from toolrank._tool import Tool
 
@@ -21,6 +22,7 @@ class Learner:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._taught: LRUCache[int, bool] = LRUCache(4096)
+        self._unexplained: LRUCache[tuple[str, str], set[str]] = LRUCache(4096)
         self._slots = threading.BoundedSemaphore(32)
 
     def observe(self, retriever: Searcher, roster: Roster, conversation: Conversation, caller: str) -> None:
@@ -39,16 +41,28 @@ class Learner:
         self, retriever: Searcher, roster: Roster, queries: Sequence[str], tool: Tool, caller: str
     ) -> None:
         def rank(query: str) -> int:
-            found = retriever.search(query, MAX_RESULTS, tools=roster.tools, caller=caller, wait=False).tools
-            return found.index(tool) if tool in found else MAX_RESULTS
+            """A weak search returns tools too, but explains a call only to one that shares a word with it."""
+            hits = retriever.search(query, MAX_RESULTS, tools=roster.tools, caller=caller, wait=False)
+            places = (at for at, hit in enumerate(hits) if hit.tool == tool and (hit.terms or not hits.weak))
+            return next(places, MAX_RESULTS)
 
         try:
-            query = min(queries, key=rank) if queries[1:] else queries[0]
-            retriever.learn(query, [tool.id], caller=caller, from_use=True)
+            ranks = {query: rank(query) for query in queries}
+            query = min(ranks, key=ranks.__getitem__)
+            if ranks[query] < MAX_RESULTS or self._happened_before(query, tool, caller):
+                retriever.learn(query, [tool.id], caller=caller, from_use=True)
         except Exception as error:
             log_once("Learning from a call failed", error)
         finally:
             self._slots.release()
+
+    def _happened_before(self, query: str, tool: Tool, caller: str) -> bool:
+        """Whether the last call of this tool that no search explained followed much the same words."""
+        words = set(terms(query))
+        with self._lock:
+            earlier = self._unexplained.get((caller, tool.id), set())
+            self._unexplained[caller, tool.id] = words
+        return 2 * len(words & earlier) > len(words)
 
 
 def _queries(conversation: Conversation, call: Call) -> list[str]:

@@ -14,11 +14,11 @@ from toolrank._storage import Example
 
 WEIGHT = 27.0
 # With this many examples a tool's bonus has half its full weight, so that one wrong label does little.
-HALF_TRUST = 4.4
-NEAREST = 0.33
+HALF_TRUST = 4.8
+NEAREST = 0.42
 # Examples earn only what the description does not already say, or taught tools crowd out untaught ones.
-ALREADY_FOUND = 0.55
-ALREADY_DESCRIBED = 0.35
+ALREADY_FOUND = 0.4
+ALREADY_DESCRIBED = 0.27
 OFFSET = 0.06
 MOST_TAKEN_OFF = 0.3
 # A request that all but repeats an example gets its tool, whatever the descriptions say.
@@ -66,11 +66,12 @@ class _Placed(NamedTuple):
     described: Floats
 
 
-def bonus_of(index: Index, sets: Sequence[Lessons], request: Floats | None, words: list[str]) -> Bonus:
+def bonus_of(index: Index, sets: Sequence[Lessons], request: Floats | None, text: str) -> Bonus:
     """Where several sets of examples teach one tool, the most favourable counts."""
     amounts, by_likeness = np.zeros((2, len(index.tools)), np.float32)
     grounds: list[Likeness] = []
     for lessons in (lessons for lessons in sets if lessons.count):
+        words = terms(text)
         if request is not None and (sheet := lessons.sheet):
             rows, bonus = _by_meaning(index, lessons, sheet, request, words)
         else:

@@ -18,12 +18,12 @@ Matches: TypeAlias = list[dict[str, float]]
 DEFAULT_MAX_HITS = 10
 DEFAULT_MAX_TOKENS = 6_000
 MAX_NAMED = 32
-# Scores are fitted as log-odds, so a tool this far behind is about 20 times less likely to be needed.
-SCORE_GAP = 3.0
-KEYWORD_SCORE_GAP = 1.5
+# Scores are fitted as log-odds, so a tool this far behind is about 30 times less likely to be needed.
+SCORE_GAP = 3.5
+KEYWORD_SCORE_GAP = 2.0
 STEP_SCORE_GAP = 6.0
 
-STRONG_MATCH = 0.33
+STRONG_MATCH = 0.35
 COVERAGE_WEIGHT = 0.3
 STRONG_COVERAGE = 0.3
 STRONG_BONUS = 2.0
@@ -92,13 +92,14 @@ def explain(
     ]
 
 
-def is_weak(index: Index, kept: Ranking, evidence: Evidence, matches: Matches) -> bool:
-    """Whether the best tool fits no part of the request well, by meaning and by its share of the words."""
+def strength(index: Index, kept: Ranking, evidence: Evidence, matches: Matches) -> float:
+    """How well the best tool fits a part of the request, by meaning and words. Under 1 is a weak match."""
     if not len(kept.rows):
-        return True
+        return 0
     if evidence.bonus.amounts[kept.rows[0]] >= STRONG_BONUS:
-        return False
-    rarity = {term: posting.rarity for term, posting in evidence.postings.items()}
+        return np.inf
+    # A short request's whole phrase is a term too, which few tools can be expected to have.
+    rarity = {term: posting.rarity for term, posting in evidence.postings.items() if " " not in term}
 
     def coverage(part: list[str]) -> float:
         wanted = {term: rarity.get(term, 0) for term in part}
@@ -106,8 +107,8 @@ def is_weak(index: Index, kept: Ranking, evidence: Evidence, matches: Matches) -
 
     covered = np.array([coverage(part) for part in evidence.request.parts])
     if kept.cosines is None:
-        return bool(covered.max() < STRONG_COVERAGE)
-    return bool((index.spread(kept.cosines[:, 0]) + COVERAGE_WEIGHT * covered).max() < STRONG_MATCH)
+        return float(covered.max() / STRONG_COVERAGE)
+    return float((index.spread(kept.cosines[:, 0]) + COVERAGE_WEIGHT * covered).max() / STRONG_MATCH)
 
 
 def term_weights(evidence: Evidence, kept: Ranking) -> Matches:

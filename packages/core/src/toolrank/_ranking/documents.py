@@ -12,12 +12,13 @@ import Stemmer
 from toolrank._encoders.embedder import KEY_BYTES, vector_key
 from toolrank._ranking.keywords import Hashes, tool_terms
 from toolrank._ranking.names import name_keys
+from toolrank._ranking.outlines import OUTLINE_BYTES, outline_of
 from toolrank._ranking.text import summary
 from toolrank._store.local import local_cache
 from toolrank._tool import Tool
 
-# Raise the number with any change to a tool's terms or summary, since they are cached on disk under this.
-RECIPE = f"documents 1, stemmer {Stemmer.version()}, unicode {unicodedata.unidata_version}"
+# Raise the number with any change to a tool's terms, outline or summary, which are cached under this.
+RECIPE = f"documents 2, stemmer {Stemmer.version()}, unicode {unicodedata.unidata_version}"
 # From this many tools, finding their terms takes longer than loading the model.
 WORTH_CACHING = 2_000
 CACHED_FOR_SECONDS = 7 * 24 * 3600
@@ -25,12 +26,13 @@ CACHED_FOR_SECONDS = 7 * 24 * 3600
 
 class Document(NamedTuple):
     vector_key: bytes
+    outline: bytes
     terms: Hashes
     names: tuple[str, ...]
 
     @classmethod
     def of(cls, tool: Tool) -> "Document":
-        return cls(vector_key(summary(tool)), tool_terms(tool), name_keys(tool))
+        return cls(vector_key(summary(tool)), outline_of(tool), tool_terms(tool), name_keys(tool))
 
 
 def read_catalogue(tools: Sequence[Tool]) -> list[Document]:
@@ -48,17 +50,17 @@ def read_catalogue(tools: Sequence[Tool]) -> list[Document]:
 
 
 def _pack(documents: Sequence[Document]) -> bytes:
-    """Every vector key, then every count of terms, then all the terms."""
+    """Every vector key and outline, then every count of terms, then all the terms."""
     lengths = np.array([len(document.terms) for document in documents], np.uint32)
     numbers = np.concatenate([lengths, *(document.terms for document in documents)])
-    return b"".join([*(document.vector_key for document in documents), numbers.tobytes()])
+    return b"".join([*(document.vector_key + document.outline for document in documents), numbers.tobytes()])
 
 
 def _unpack(packed: memoryview, tools: Sequence[Tool]) -> list[Document]:
-    keys = np.frombuffer(packed, f"V{KEY_BYTES}", len(tools))
+    keys = np.frombuffer(packed, f"V{KEY_BYTES + OUTLINE_BYTES}", len(tools))
     lengths, terms = np.split(np.frombuffer(packed, np.uint32, offset=keys.nbytes), [len(tools)])
     spans = pairwise([0, *lengths.cumsum().tolist()])
     return [
-        Document(key, terms[start:end], name_keys(tool))
+        Document(key[:KEY_BYTES], key[KEY_BYTES:], terms[start:end], name_keys(tool))
         for tool, key, (start, end) in zip(tools, keys.tolist(), spans, strict=True)
     ]

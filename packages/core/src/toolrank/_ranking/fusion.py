@@ -9,17 +9,22 @@ from toolrank._encoders.embedder import Meaning
 from toolrank._encoders.protocol import Floats, unit
 from toolrank._ranking.bonus import Bonus
 from toolrank._ranking.index import Index
-from toolrank._ranking.keywords import Postings
+from toolrank._ranking.keywords import Postings, hashes_of
 from toolrank._ranking.neighbours import LARGE_CATALOGUE
 from toolrank._ranking.request import Request
 
 Rows: TypeAlias = NDArray[np.intp]
 
-MEANING = 2.8
-KEYWORDS = 2.4
-CLAUSE = 7.9
-CLAIM = 1.3
-PAIRS = 0.6
+# `benchmarks.weights` fits these.
+WEIGHTS = {
+    "meaning": 2.5,
+    "keywords": 3.2,
+    "clause": 7.8,
+    "claim": 1.6,
+    "pairs": 1.1,
+    "name": 1.1,
+    "look-up": 9.0,
+}
 # More than any other evidence can add up to, so that named tools come first.
 NAMED = 100.0
 
@@ -28,9 +33,10 @@ KEYWORDS_IN_CLAUSE = 0.3
 CLAUSE_LEVELLING = 0.7
 # Keeps a request whose best keyword match is poor from having that match scaled up to a perfect one.
 BM25_DAMPING = 6.0
-SHARPNESS = 10
-TWIN_DISTANCE = 0.75
+SHARPNESS = 20
+TWIN_DISTANCE = 0.5
 LEAST_SHARE = 0.05
+JUST_BEHIND = 0.1
 SHORTLIST = 50
 CONTENDERS_PER_HIT = 10
 
@@ -76,7 +82,7 @@ def rank(index: Index, evidence: Evidence, allowed: NDArray[np.bool_], depth: in
 
     by_clause = (similarity + KEYWORDS_IN_CLAUSE * keywords)[bool(request.clauses) :]
     by_clause -= CLAUSE_LEVELLING * by_clause.max(axis=1, keepdims=True)
-    scores = MEANING * similarity[0] + KEYWORDS * keywords[0] + CLAUSE * by_clause.max(axis=0)
+    scores = total({"meaning": similarity[0], "keywords": keywords[0], "clause": by_clause.max(axis=0)})
     if meaning and len(taught := np.flatnonzero(by_likeness[rows])):
         share = _share_against(index, rows[taught], rows[scores.argmax()])
         scores[taught] -= (1 - share) * by_likeness[rows[taught]]
@@ -88,13 +94,34 @@ def rank(index: Index, evidence: Evidence, allowed: NDArray[np.bool_], depth: in
     best = best[np.lexsort((index.tie_order[rows[best]], -scores[best]))][:depth]
     closer = best[:SHORTLIST]
     # These only ever add, so the shortlist stays above the rest, and no `k` changes the order.
-    if postings:
-        scores[closer] += PAIRS * np.log1p(index.keywords.shared_pairs(request.terms, rows[closer].tolist()))
-    if meaning and meaning.tokens is not None:
-        scores[closer] += _token_evidence(index, meaning.tokens, rows[closer], similarity[0, closer])
+    scores[closer] += total(_closer_look(index, evidence, rows[closer]))
+    scores[closer] = _with_look_ups(index, rows[closer], scores[closer])
     best = best[np.lexsort((index.tie_order[rows[best]], -scores[best]))]
     picked = None if cosines is None else cosines[:, best]
     return Ranking(rows[best], scores[best], picked, by_clause[:, best].argmax(axis=0))
+
+
+def total(terms: dict[str, Floats]) -> Floats:
+    return np.asarray(sum(WEIGHTS[name] * values for name, values in terms.items()), np.float32)
+
+
+def _closer_look(index: Index, evidence: Evidence, rows: Rows) -> dict[str, Floats]:
+    terms = {}
+    if evidence.postings:
+        words = hashes_of(evidence.request.terms)
+        terms["pairs"] = np.log1p(index.keywords.shared_pairs(words, rows.tolist()), dtype=np.float32)
+        terms["name"] = index.outlines.name_coverage(words, rows)
+    if evidence.meaning and evidence.meaning.tokens is not None:
+        terms["claim"] = _claims(index, evidence.meaning.tokens, rows)
+    return terms
+
+
+def _with_look_ups(index: Index, rows: Rows, scores: Floats) -> Floats:
+    """A tool that finds an id which the likely tools need moves up, but never past the best."""
+    best = scores.max()
+    odds = np.exp((scores - best) / 2)
+    gains = total({"look-up": index.outlines.demand(rows, index.sources[rows], odds / odds.sum())})
+    return np.maximum(scores, np.minimum(scores + gains, best - JUST_BEHIND))
 
 
 def _contenders(
@@ -110,8 +137,7 @@ def _contenders(
     wanted = depth * max(CONTENDERS_PER_HIT // len(bm25), 2)
     likely = evidence.bonus.amounts > 0
     likely[index.neighbours.nearest(evidence.meaning.vectors, wanted * len(allowed) // count)] = True
-    for scores in bm25:
-        scores = scores * allowed
+    for scores in bm25 * allowed:
         matching = np.flatnonzero(scores > scores.max() / 4)
         likely[matching[_best(scores[matching], wanted)]] = True
     return np.flatnonzero(likely & allowed)
@@ -134,16 +160,9 @@ def _best(scores: Floats, count: int) -> Rows:
     )
 
 
-def _token_evidence(index: Index, tokens: Floats, rows: Rows, similarity: Floats) -> Floats:
-    """Reward a tool that fits a few words well, when the rest are names, dates and chatter."""
+def _claims(index: Index, tokens: Floats, rows: Rows) -> Floats:
+    """Each tool's largest share of any one token: near 1 when no other tool accounts for that word."""
     assert index.vectors is not None
-    tools = index.vectors[rows]
-    cosines = np.vecdot(tools[:, None], unit(tokens))
-    affinity = np.exp(SHARPNESS * (index.spread(cosines) - 1))
-    # The request pooled again for each tool, with the words nearest that tool counting most.
-    attention = affinity / affinity.sum(axis=1, keepdims=True).clip(1e-30)
-    focused = index.spread(np.vecdot(unit(np.einsum("rt,td->rd", attention, tokens)), tools))
-    # A tool's largest share of any one word: near 1 when no other tool accounts for that word.
-    shares = affinity**2 / (affinity**2).sum(axis=0).clip(1e-30)
-    gain: Floats = MEANING * np.maximum(focused - similarity, 0) + CLAIM * shares.max(axis=1)
-    return gain
+    affinity = np.exp(SHARPNESS * (index.spread(np.vecdot(index.vectors[rows, None], unit(tokens))) - 1))
+    claims: Floats = (affinity / affinity.sum(axis=0).clip(1e-30)).max(axis=1)
+    return claims

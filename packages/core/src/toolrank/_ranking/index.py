@@ -12,7 +12,8 @@ from toolrank._ranking.documents import Document
 from toolrank._ranking.keywords import KeywordIndex
 from toolrank._ranking.lessons import Lessons
 from toolrank._ranking.names import NameIndex
-from toolrank._ranking.neighbours import Neighbours
+from toolrank._ranking.neighbours import Neighbours, neighbours_of
+from toolrank._ranking.outlines import Outlines
 from toolrank._ranking.text import summary
 from toolrank._storage import Example
 from toolrank._tool import Tool
@@ -26,6 +27,7 @@ class Index:
     ) -> None:
         self.tools, self.documents = tools, documents
         self.keywords = KeywordIndex([document.terms for document in documents])
+        self.outlines = Outlines([document.outline for document in documents], self.keywords)
         self.names = NameIndex(tools, (document.names for document in documents))
         self.examples = Lessons(
             Example(request, tool.id) for tool in tools for request in tool.examples if request.strip()
@@ -50,7 +52,7 @@ class Index:
         keys = [document.vector_key for document in self.documents]
         vectors = embedder.matrix(keys, lambda row: summary(self.tools[row]), progress, known=self._known())
         self.floor = float(np.clip(vectors.sum(axis=0) @ embedder.unrelated() / max(len(vectors), 1), 0, 0.9))
-        self.neighbours = Neighbours.if_worthwhile(vectors)
+        self.neighbours = neighbours_of(vectors)
         self.vectors, self._handed_down = vectors, None
 
     def resolve(self, name: str) -> str:
@@ -68,7 +70,7 @@ class Index:
         """A row of cosines for each query."""
         assert self.vectors is not None
         # Not a matrix product: BLAS starts threads, which stall on busy cores, and rounds by position.
-        few = len(rows) < len(self.vectors) // 4
+        few = len(rows) < len(self.vectors) // 3
         products = np.vecdot(self.vectors[rows, None] if few else self.vectors[:, None], queries)
         return np.ascontiguousarray((products if few else products.take(rows, axis=0)).T)
 

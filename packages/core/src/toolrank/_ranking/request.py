@@ -1,9 +1,11 @@
 """A request, taken apart for ranking."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
-from toolrank._ranking.terms import chunk_terms, terms
+from toolrank._ranking.terms import chunk_terms, whole_phrase
+from toolrank._ranking.wording import keywords_of, spelt_out
 from toolrank._shorten import shorten
 
 MAX_KEYWORD_CHARACTERS = 8_000
@@ -26,6 +28,7 @@ class Clause(NamedTuple):
 class Request(NamedTuple):
     """`text` is what the encoder reads. `clauses` are its steps, if it has several."""
 
+    typed: str
     text: str
     terms: list[str]
     clauses: list[Clause]
@@ -50,12 +53,13 @@ class Request(NamedTuple):
         return {found[0]: word for word, found in words if len(found) == 1}
 
 
-def read_request(query: str) -> Request:
-    text = shorten(query, MAX_MEANING_CHARACTERS)
+def read_request(query: str, in_names: Callable[[list[str]], bool]) -> Request:
+    typed = shorten(query, MAX_KEYWORD_CHARACTERS)
+    full = spelt_out(typed, in_names)
+    text = shorten(full, MAX_MEANING_CHARACTERS)
     edges = [0, *(edge for match in _CLAUSE_BREAK.finditer(text) for edge in match.span()), len(text)]
-    pieces = (
-        Clause(start, end, terms(text[start:end])) for start, end in zip(edges[::2], edges[1::2], strict=True)
-    )
+    spans = zip(edges[::2], edges[1::2], strict=True) if len(edges) > 2 else ()
+    pieces = (Clause(start, end, keywords_of(text[start:end])) for start, end in spans)
     # A lone word after "and" is usually the second of two nouns, not a step.
     clauses = [clause for clause in pieces if len(clause.terms) > 1][:MAX_CLAUSES]
-    return Request(text, terms(shorten(query, MAX_KEYWORD_CHARACTERS)), clauses if len(clauses) > 1 else [])
+    return Request(typed, text, keywords_of(full) + whole_phrase(typed), clauses if len(clauses) > 1 else [])

@@ -22,6 +22,7 @@ from toolrank._tool import Tool
 RERANKED = 15
 RERANKER = 0.6
 MOST_DOUBTED = 5
+GOOD_MATCH = 1.5
 
 
 def gather(
@@ -33,7 +34,7 @@ def gather(
     *,
     keywords: bool = True,
 ) -> Evidence:
-    bonus = bonus_of(index, lessons, meaning.vectors[0] if meaning else None, request.terms)
+    bonus = bonus_of(index, lessons, meaning.vectors[0] if meaning else None, request.typed)
     return Evidence(request, index.keywords.postings(request.terms) if keywords else {}, meaning, bonus, head)
 
 
@@ -59,7 +60,7 @@ def find(
     matches = cut.term_weights(evidence, kept)
     return Hits(
         tuple(cut.explain(tools, kept, evidence, matches, named)),
-        weak=cut.is_weak(index, kept, evidence, matches) if weak is None else weak,
+        weak=cut.strength(index, kept, evidence, matches) < 1 if weak is None else weak,
         tokens_saved=int(index.tokens @ allowed - index.tokens[kept.rows].sum()),
     )
 
@@ -80,8 +81,9 @@ def _doubted(
             amounts[row] = by_likeness[row] = 0
     evidence = evidence._replace(bonus=Bonus(amounts, by_likeness))
     without = rank(index, evidence, allowed, 0).take(slice(1))
-    if cut.is_weak(index, without, evidence, cut.term_weights(evidence, without)):
-        return ranking, True
+    strength = cut.strength(index, without, evidence, cut.term_weights(evidence, without))
+    if strength < GOOD_MATCH:
+        return ranking, strength < 1 or bool(without.rows[0] != ranking.rows[0])
     scores = np.where(ranking.rows == without.rows[0], ranking.scores[0] + 0.01, ranking.scores)
     return ranking._replace(scores=scores).take(np.argsort(-scores, kind="stable")), False
 

@@ -17,6 +17,7 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 _IDENTIFIER = re.compile(r"[^\W_]+(?:[_.\-/]+[^\W_]+)*")
 _LONGEST_WORD = 128
 _LONGEST_CACHED = 64
+_LONGEST_PHRASE = 4
 
 STOP_WORDS = frozenset(
     """
@@ -33,6 +34,19 @@ STOP_WORDS = frozenset(
 
 def terms(text: str) -> list[str]:
     return list(chain.from_iterable(map(chunk_terms, text.split())))
+
+
+def phrases_ending(name: str) -> list[str]:
+    """A term for each run of words that ends a name and holds a stop word: `get me`, in `forge_get_me`."""
+    words = split_identifier(name).casefold().split()[-_LONGEST_PHRASE:]
+    runs = (words[start:] for start in range(len(words)))
+    return [" ".join(run) for run in runs if not STOP_WORDS.isdisjoint(run)]
+
+
+def whole_phrase(request: str) -> list[str]:
+    """The like term for a request that is no more than such a run."""
+    is_short = len(request) <= _LONGEST_CACHED and len(split_identifier(request).split()) <= _LONGEST_PHRASE
+    return phrases_ending(request)[:1] if is_short else []
 
 
 def chunk_terms(chunk: str) -> tuple[str, ...]:
