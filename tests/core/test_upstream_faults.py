@@ -56,6 +56,8 @@ def test_odd_json_is_mended_or_fails_its_own_call_at_once(connect, way):
             answer = call(upstreams, result=result)
             assert (answer.is_error, "no answer within" in answer.text) == (True, False), result[:50]
         assert "limit of 1,000,000 JSON values" in answer.text
+        blocks = json.dumps({"content": [{"type": "text", "text": ""}] * 50_001})
+        assert "limit of 50,000 content blocks" in call(upstreams, result=blocks).text
         assert "nested past" in call(upstreams, deep=json.loads(nested(250))).text
         assert call(upstreams).text == "fine"
 

@@ -21,6 +21,8 @@ from toolrank._errors import LimitError
 from toolrank._sources.mcp_relay import current_call
 from toolrank._sources.safe_json import safe_json
 
+# The SDK checks a result's blocks in one step, during which no other thread runs.
+_MAX_BLOCKS = 50_000
 _EDGE = 200
 _ID_FIRST = re.compile(r'\s*\{\s*(?:"jsonrpc"\s*:\s*"2.0"\s*,\s*)?"id"\s*:\s*(\d+)')
 _ID_LAST = re.compile(r'"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$')
@@ -81,6 +83,9 @@ class Incoming(_Stream):
         if isinstance(item, ValidationError):
             return _unreadable(item) or item
         if isinstance(reply := getattr(item, "message", None), JSONRPCResponse):
+            blocks = reply.result.get("content") or reply.result.get("contents")
+            if isinstance(blocks, list) and len(blocks) > _MAX_BLOCKS:
+                return _error(reply.id, f"it is past the limit of {_MAX_BLOCKS:,} content blocks")
             self._on_result(reply.result)
         return item
 
@@ -117,7 +122,9 @@ def _failure(reply: object, cause: str) -> SessionMessage | None:
         reply = {"jsonrpc": "2.0", "id": int(found[1])}
     if not isinstance(reply, dict) or "method" in reply or "jsonrpc" not in reply:
         return None
-    if type(id := reply.get("id")) not in (int, str):
-        return None
+    return _error(id, cause) if type(id := reply.get("id")) is int else None
+
+
+def _error(id: int | str, cause: str) -> SessionMessage:
     error = ErrorData(code=PARSE_ERROR, message=f"its answer was not read: {cause}. The call may have run")
     return SessionMessage(JSONRPCError(jsonrpc="2.0", id=id, error=error))
