@@ -6,7 +6,7 @@ from toolrank import Tool
 from toolrank.adapter.server import call_definition
 from toolrank_server._policy import is_read_only
 
-CALL_TOOL = call_definition()["name"]
+CALL_TOOL: str = call_definition()["name"]
 READ_TOOL = "call_read_only_tool"
 
 

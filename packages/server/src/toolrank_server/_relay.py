@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable, Coroutine, Hashable
+from collections.abc import Callable, Collection, Coroutine, Hashable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
@@ -61,7 +61,7 @@ class Relay:
     def __init__(self, context: Context, client: Hashable, log_level: str | None) -> None:
         self.client, self.log_level = client, log_level
         self.wants_progress = (context.meta or {}).get("progress_token") is not None
-        self.answers = askable(context.session.client_capabilities)
+        self.answers: Collection[str] = askable(context.session.client_capabilities)
         self.messages: asyncio.Queue[_Message | None] = asyncio.Queue()
         self._loop = asyncio.get_running_loop()
 

@@ -7,7 +7,7 @@ import math
 import warnings
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
-from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 from urllib.parse import urlsplit
 
@@ -27,6 +27,7 @@ from toolrank._sources.credentials import LoginNeededError
 from toolrank._sources.documents import within_depth
 from toolrank._sources.mcp_answers import Answers
 from toolrank._sources.mcp_http import McpHttp, refusal
+from toolrank._sources.mcp_listing import for_catalogue, mend_listing, with_instructions
 from toolrank._sources.mcp_process import ServerProcess
 from toolrank._sources.mcp_relay import Call, Calls, Offer, current_call
 from toolrank._sources.mcp_sign_in import SignIn, sign_in_for
@@ -42,8 +43,6 @@ logger = logging.getLogger("toolrank")
 _STDERR_LINES = 12
 _LINE_LENGTH = 300
 _PING_SECONDS, _SET_LEVEL_SECONDS = 30.0, 2.0
-# A server's instructions are kept with each of its tools, so that they are known while it is not running.
-_INSTRUCTION_CHARACTERS, _INSTRUCTION_CHARACTERS_IN_ALL = 8000, 8_000_000
 
 
 class Session:
@@ -75,8 +74,12 @@ class Session:
 
     async def open(self, stack: AsyncExitStack, mode: str) -> None:
         incoming, outgoing = await stack.enter_async_context(self._streams())
+        streams: Any = (
+            Incoming(incoming, partial(mend_listing, self._warn), self.stale.set),
+            Outgoing(outgoing),
+        )
         self._client = Client(
-            nullcontext((Incoming(incoming, self._mend_listing, self.stale.set), Outgoing(outgoing))),  # type: ignore[arg-type]
+            nullcontext(streams),
             mode=mode,
             message_handler=self._on_message,
             validate_tool_results=False,
@@ -98,11 +101,11 @@ class Session:
                 logger.info("%s: %r is left out, since it runs only as a task", self.name, item.name)
                 continue
             try:
-                tools.setdefault(item.name, as_tool(_for_catalogue(item), self.name))
+                tools.setdefault(item.name, as_tool(for_catalogue(item), self.name))
             except ToolrankError as error:
                 self._warn(f"skipped a tool: {error}")
             check_tool_count(len(tools))
-        self.tools = _with_instructions(list(tools.values()), self._client.instructions or "")
+        self.tools = with_instructions(list(tools.values()), self._client.instructions or "")
 
     async def call(self, name: str, arguments: Mapping[str, Any], call: Call) -> types.CallToolResult:
         relay, meta = call.relay, None
@@ -216,23 +219,6 @@ class Session:
                 )
             yield await stack.enter_async_context(transport)
 
-    def _mend_listing(self, result: dict[str, Any]) -> None:
-        """The SDK refuses a whole page for one sloppy tool, such as one whose schema is `{}`."""
-        if not isinstance(listed := result.get("tools"), list):
-            return
-        result["tools"] = []
-        for tool in listed:
-            try:
-                mended = {key: value for key, value in tool.items() if value is not None}
-                mended["inputSchema"] = {**mended.get("inputSchema", {}), "type": "object"}
-                types.Tool.model_validate(mended)
-            except ValidationError as error:
-                self._warn(f"skipped a tool, {tool.get('name')!r:.80}: {first_fault(error)}")
-            except (AttributeError, TypeError):
-                self._warn("skipped a tool: it or its schema is not an object")
-            else:
-                result["tools"].append(mended)
-
     def _http(self, headers: dict[str, str] | None = None, timeout: Any = None, auth: Any = None) -> Any:
         # Deadlines belong to each request as a whole, and an event stream may be silent for hours.
         return McpHttp(
@@ -304,19 +290,6 @@ def _ways_in(settings: Settings) -> list[tuple[str, str]]:
     if settings.type in ("http", "sse"):
         return [http if settings.type == "http" else sse]
     return [sse, http] if settings.url.partition("?")[0].rstrip("/").endswith("/sse") else [http, sse]
-
-
-def _for_catalogue(item: Any) -> dict[str, Any]:
-    """Only MCP's own fields: a server does not choose its tools' ids, source or way of being called."""
-    fields = {"name", "title", "description", "input_schema", "output_schema", "annotations", "meta"}
-    return dict(item.model_dump(mode="json", by_alias=True, exclude_none=True, include=fields))
-
-
-def _with_instructions(tools: list[Tool], instructions: str) -> list[Tool]:
-    room = min(_INSTRUCTION_CHARACTERS, _INSTRUCTION_CHARACTERS_IN_ALL // max(len(tools), 1))
-    if not (text := instructions.strip()[:room]):
-        return tools
-    return [replace(tool, metadata={**tool.metadata, "server_instructions": text}) for tool in tools]
 
 
 def _sendable(arguments: dict[str, Any]) -> dict[str, Any]:

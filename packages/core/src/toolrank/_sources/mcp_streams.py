@@ -122,7 +122,7 @@ def _failure(reply: object, cause: str) -> SessionMessage | None:
         reply = {"jsonrpc": "2.0", "id": int(found[1])}
     if not isinstance(reply, dict) or "method" in reply or "jsonrpc" not in reply:
         return None
-    return _error(id, cause) if type(id := reply.get("id")) is int else None
+    return _error(reply["id"], cause) if type(reply.get("id")) is int else None
 
 
 def _error(id: int | str, cause: str) -> SessionMessage:
