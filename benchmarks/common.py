@@ -14,22 +14,26 @@ DATA = Path(os.environ.get("TOOLRANK_TEST_DATA", "data"))
 RESULTS = Path(__file__).parent / "results"
 
 
-def elapsed_ms(run: Callable[[T], object], item: T) -> float:
-    started = time.perf_counter()
+def elapsed_ms(run: Callable[[T], object], item: T, clock: Callable[[], float] = time.perf_counter) -> float:
+    started = clock()
     run(item)
-    return (time.perf_counter() - started) * 1000
+    return (clock() - started) * 1000
 
 
 def median_ms(run: Callable[[T], object], inputs: Iterable[T]) -> float:
     return statistics.median(elapsed_ms(run, item) for item in inputs)
 
 
-def interleaved_ms(runs: Mapping[str, Callable[[T], object]], inputs: Iterable[T]) -> dict[str, list[float]]:
+def interleaved_ms(
+    runs: Mapping[str, Callable[[T], object]],
+    inputs: Iterable[T],
+    clock: Callable[[], float] = time.perf_counter,
+) -> dict[str, list[float]]:
     """Each run's time on each input. They take turns, so that a busy moment slows all alike."""
     times: dict[str, list[float]] = {name: [] for name in runs}
     for item in inputs:
         for name, run in runs.items():
-            times[name].append(elapsed_ms(run, item))
+            times[name].append(elapsed_ms(run, item, clock))
     return times
 
 

@@ -12,6 +12,7 @@ from toolrank._evaluation.labels import Query
 from toolrank._evaluation.metrics import ndcg
 
 DEVELOPMENT = ("bfcl", "bfcl_live", "metatool", "metatool_multi", "restbench", "sealtools", "stabletoolbench")
+EVERYDAY = "everyday"
 # Reported, and never used to choose a weight or a feature.
 HELD_OUT = "livemcpbench"
 
@@ -21,8 +22,8 @@ Rank = Callable[[str], Sequence[str]]
 class RememberingEncoder(OnnxEncoder):
     """The default encoder, for runs that rank the same requests many times. Not for timing."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, model: str | None = None) -> None:
+        super().__init__(model)
         self._seen: dict[str, Tokens] = {}
 
     def _tokens(self, text: str, *, query: bool) -> Tokens:

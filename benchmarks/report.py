@@ -45,7 +45,17 @@ def ranking_tables() -> dict[str, str]:
     }
     return {
         "quality": grid("System", load("quality") | published),
-        "weights": table(["Setting", "Mean nDCG@10"], load("weights").items()),
+        "everyday": grid("System", load("everyday")),
+        "intervals": grid(
+            "System",
+            {
+                name: row
+                for name, row in load("intervals").items()
+                if "toolrank" in name and "only" not in name
+            },
+        ),
+        "weights": grid("Term", load("weights")["terms"]),
+        "fits": table(["Weights", "Mean nDCG@10"], load("weights")["fits"].items()),
         "encoders": grid("System", encoders),
     }
 
@@ -95,8 +105,15 @@ def speed_tables() -> dict[str, str]:
                 for size, result in sizes.items()
             },
         ),
-        "resident": table(
-            ["Catalogue", "Resident MB"], ((name, round(size["resident_mb"])) for name, size in sizes.items())
+        "processes": grid(
+            "Process",
+            {
+                f"{size}, {name}": {
+                    what: f"{value:.{0 if 'MB' in what else 2}f}" for what, value in row.items()
+                }
+                for size, result in sizes.items()
+                for name, row in result["processes"].items()
+            },
         ),
         "scale": grid(
             "Measure", {row: {size: by_size[size][row] for size in by_size} for row in by_size["1000 tools"]}
@@ -206,6 +223,10 @@ def learning_tables() -> dict[str, str]:
             ),
         ),
         "head": grid("metatool", results["head on metatool"]),
+        "large-store": table(
+            ["100,000 examples", "Against a search"],
+            ((name, times(ratio)) for name, ratio in results["search after a learn"].items()),
+        ),
         "learning-cost": table(["Cost", "Against an unlearnt search"], costs),
     }
 

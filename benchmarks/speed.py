@@ -1,36 +1,49 @@
-"""Search and first indexing against the bare encoder and the peers, and resident memory."""
+"""Search and first indexing against the bare encoder and the peers, and against the last release."""
 
 import os
-import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import median
+from typing import Any
 from unittest.mock import patch
 
 from benchmarks import peers
 from benchmarks.common import interleaved_ms, save
 from benchmarks.ranking import Rank, datasets, sample, top_ten
+from benchmarks.release import RELEASE, ROOT, SOURCE, measure, released_source
 from toolrank import OnnxEncoder, Retriever, Tool
 
-RESIDENT = """
-import psutil, sys
-from benchmarks.ranking import dataset
-from toolrank import Retriever
-data = dataset(sys.argv[1])
-retriever = Retriever(data.tools)
-for query in data.queries[::10]:
-    retriever.search(query.text)
-print(psutil.Process().memory_info().rss / 1e6)
-"""
+STARTS = 7
 
 
 def first_search(build: Callable[[Sequence[Tool]], Rank], tools: Sequence[Tool]) -> tuple[Rank, float]:
     with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, TOOLRANK_CACHE_DIR=empty):
-        started = time.perf_counter()
+        started = time.process_time()
         (rank := build(tools))("the first request")
-        return rank, time.perf_counter() - started
+        return rank, time.process_time() - started
+
+
+def against_release(tools: Sequence[Tool], texts: Sequence[str]) -> dict[str, dict[str, float]]:
+    """Whole processes, which take turns. Each version's cache starts empty."""
+    with released_source() as released, tempfile.TemporaryDirectory() as caches:
+        versions = {"toolrank": ROOT / SOURCE, f"toolrank {RELEASE}": released}
+
+        def each(texts: Sequence[str], *, timed: bool = False) -> Iterator[Any]:
+            for name, source in versions.items():
+                with patch.dict(os.environ, TOOLRANK_CACHE_DIR=f"{caches}/{name}"):
+                    yield measure(source, tools, texts, timed=timed)
+
+        cold, warm = list(each(texts[:1])), [list(each(texts[:1])) for _ in range(STARTS)]
+        return {
+            name: {
+                "first start, s": first["cpu_s"],
+                "warm start, s": median(start["cpu_s"] for start in later),
+                "resident MB": busy["resident_mb"],
+                "search against the encoder": busy["against_encoder"],
+            }
+            for name, first, busy, *later in zip(versions, cold, each(texts, timed=True), *warm, strict=True)
+        }
 
 
 def main() -> None:
@@ -55,11 +68,14 @@ def main() -> None:
         own = [query.text for query in sample(data, 95)]
         results[f"{len(data.tools)} tools"] = result = {
             **{
-                key: {name: median(times) for name, times in interleaved_ms(runs, texts).items()}
+                key: {
+                    name: median(times)
+                    for name, times in interleaved_ms(runs, texts, time.process_time).items()
+                }
                 for key, texts in (("search_ms", mixed), ("own_requests_ms", own))
             },
             "first_indexing_s": {name: seconds for name, (_, seconds) in built.items()},
-            "resident_mb": float(subprocess.check_output([sys.executable, "-c", RESIDENT, data.name])),
+            "processes": against_release(data.tools, mixed),
         }
         print(len(data.tools), result, flush=True)
     save("speed", results)
