@@ -179,8 +179,8 @@ def test_a_retry_of_a_hidden_round_does_not_start_again(bills, model):
 @pytest.mark.parametrize("route", ["chat", "responses", "messages"])
 def test_a_hidden_rounds_error_reaches_the_caller_and_the_first_round_is_billed(bills, model, route):
     api, entry, name = ROUTES[route]
-    model.script(search(PARCEL), fail(401))
-    with pytest.raises(litellm.AuthenticationError):
+    model.script(search(PARCEL), fail(400))
+    with pytest.raises(litellm.BadRequestError):
         post(entry, **opening(api, name))
     assert len(bills.wait_for(1)) == 1
 

@@ -41,7 +41,8 @@ class Relay:
                 delta.setdefault("tool_calls", []).append(piece)
                 self._last_call_index = max(self._last_call_index, piece.get("index") or position)
         # Azure sends its content filter's verdicts in choices that have no delta.
-        is_annotation = not (any(given.values()) or part.get("finish_reason"))
+        has_more = any(without(part, "index", "delta").values())
+        is_annotation = has_more and not (any(given.values()) or part.get("finish_reason"))
         if not (any(delta.values()) or is_annotation):
             return None
         return {**part, "index": self._index, "delta": delta, "finish_reason": None}
