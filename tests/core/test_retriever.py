@@ -207,7 +207,7 @@ def test_too_many_tools_are_refused_without_reading_them_all():
 def test_every_public_name_exists_and_nothing_else_is_public():
     assert all(hasattr(toolrank, name) for name in toolrank.__all__)
     public = {name for name in vars(toolrank) if not name.startswith("_")}
-    assert public - {"adapter", "import_module", "TYPE_CHECKING"} == set(toolrank.__all__)
+    assert public - {"adapter", "extend", "import_module", "TYPE_CHECKING"} == set(toolrank.__all__)
 
 
 def test_importing_loads_no_model_runtime_or_sdk():
