@@ -6,14 +6,11 @@ all of its time is toolrank's, and none of it is offset by a smaller request.
 
 import asyncio
 import json
-import os
 import time
 import uuid
 from collections.abc import Awaitable, Callable
 from functools import cache, partial
 from typing import Any
-
-os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # Or importing LiteLLM downloads a price list.
 
 import agents
 import litellm

@@ -1,6 +1,7 @@
 """Write the tables of docs/benchmarks.md, and its chart, from benchmarks/results."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -167,6 +168,38 @@ def selection_tables() -> dict[str, str]:
     }
 
 
+def task_tables() -> dict[str, str]:
+    def planned(row: Mapping[str, int]) -> dict[str, object]:
+        return {
+            "Tasks": row["tasks"],
+            "Finished, %": 100 * row["finished"] / row["tasks"],
+            "With no search, %": 100 * row["without_a_search"] / row["tasks"],
+            "Searches per task": f"{row['searches'] / row['tasks']:.2f}",
+            "Unfinished": row["tasks"] - row["finished"],
+            "Of those, a tool has no description": row["undescribed"],
+        }
+
+    def routed(sets: Mapping[str, Any]) -> dict[str, object]:
+        rows = sets.values()
+        tasks, extra = (
+            sum(row["tasks"] for row in rows),
+            sum(row["tasks"] * row["extra_model_calls"] for row in rows),
+        )
+        costs = ("cost_percent_of_whole_list", "cost_percent_of_whole_list_already_cached")
+        return {
+            "Finished": f"{sum(row['finished'] for row in rows)} of {tasks}",
+            "Extra model calls per task": f"{extra / tasks:.2f}",
+        } | {f"{name}: cost, %": " / ".join(f"{row[key]:.0f}" for key in costs) for name, row in sets.items()}
+
+    results = load("tasks")
+    sets = {f"{name}, {row['tools']:,} tools": row for name, row in results["planner"].items()}
+    sets["All"] = sum(map(Counter, sets.values()), Counter())
+    return {
+        "tasks": grid("Set", {name: planned(row) for name, row in sets.items()}),
+        "tasks-by-route": grid("Route", {name: routed(sets) for name, sets in results["routes"].items()}),
+    }
+
+
 def adapter_tables() -> dict[str, str]:
     overhead, talks = load("overhead"), load("conversations")
     columns = {
@@ -246,7 +279,7 @@ def record_tables() -> dict[str, str]:
 
 def page() -> str:
     """The page, with what stands between each pair of markers written afresh."""
-    tables = ranking_tables() | speed_tables() | selection_tables()
+    tables = ranking_tables() | speed_tables() | selection_tables() | task_tables()
     tables |= adapter_tables() | learning_tables() | record_tables()
     marked = re.compile(r"(<!-- ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
     return marked.sub(

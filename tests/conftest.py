@@ -9,25 +9,10 @@ from support.cli import run_cli
 from support.conversation_suite import ALIKE_ON_EVERY_ROUTE, ConversationSuite
 from toolrank import _log
 
-pytest_plugins = ["support.models"]
+pytest_plugins = ["support.offline", "support.models"]
 
 # A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-
-# The OpenAI Agents SDK uploads traces unless told not to. Examples and docs inherit this.
-os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "1"
-
-# LiteLLM fetches each of these from the network unless told to use its own copy.
-for name in (
-    "MODEL_COST_MAP",
-    "ANTHROPIC_BETA_HEADERS",
-    "AUTOROUTER_PRESETS",
-    "BLOG_POSTS",
-    "POLICY_TEMPLATES",
-):
-    os.environ[f"LITELLM_LOCAL_{name}"] = "True"
-# A developer's own settings must not send LangChain's traces anywhere. This name is read first.
-os.environ["LANGSMITH_TRACING_V2"] = "false"
 
 
 @pytest.fixture(scope="session", autouse=True)
