@@ -56,7 +56,7 @@ def test_a_library_has_one_lower_bound_since_only_one_is_tested():
 @each_package
 def test_every_imported_library_is_declared(package):
     modules = {name.partition(".")[0] for name in imports(package)} - sys.stdlib_module_names
-    for module in modules - {"toolrank", f"toolrank_{package}"}:
+    for module in modules - {"toolrank", f"toolrank_{package}".replace("-", "_")}:
         providers = {canonicalize_name(name) for name in installed_modules().get(module, [module])}
         assert providers & requirements(package).keys(), module
 
