@@ -282,10 +282,10 @@ def test_a_file_that_breaks_inside_a_folder_keeps_its_tools(ingest, cli, tmp_pat
         (folder / f"{name}.json").write_text(json.dumps([{"name": name, "description": "y"}]))
     (folder / "template.json").write_text("{{")
     first = ingest(folder, *options)
-    assert (first.code, "template.json, line 1" in first.err) == (0, True)
+    assert (first.code, "template.json, line 1" in " ".join(first.err.split())) == (0, True)
     (folder / "b.json").write_text("[{")
     second = ingest()
-    assert (second.code, "b.json, line 1" in second.err) == (1, True)
+    assert (second.code, "b.json, line 1" in " ".join(second.err.split())) == (1, True)
     assert stored(cli) == kept
 
 
