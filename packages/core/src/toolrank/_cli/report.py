@@ -38,7 +38,7 @@ def report(
 ) -> None:
     """Say what the activity record shows: tools missed, tokens saved, weak searches and failing tools."""
     where = {"since": _moment("--since", since), "until": _moment("--until", until)}
-    filters = {
+    filters: dict[str, Any] = {
         name: value
         for name, value in {**where, "caller": caller, "model": model}.items()
         if value is not None

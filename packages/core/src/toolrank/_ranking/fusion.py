@@ -121,7 +121,8 @@ def _with_look_ups(index: Index, rows: Rows, scores: Floats) -> Floats:
     best = scores.max()
     odds = np.exp((scores - best) / 2)
     gains = total({"look-up": index.outlines.demand(rows, index.sources[rows], odds / odds.sum())})
-    return np.maximum(scores, np.minimum(scores + gains, best - JUST_BEHIND))
+    lifted: Floats = np.maximum(scores, np.minimum(scores + gains, best - JUST_BEHIND))
+    return lifted
 
 
 def _contenders(

@@ -58,7 +58,8 @@ class Outlines:
         demand = np.zeros(len(rows), np.float32)
         if len(finders := np.flatnonzero(self._finds[rows])):
             users, slots = np.nonzero(needs := self._needs[rows])
-            serves = (self._names[rows[finders]][..., None] == needs[users, slots]).any(axis=1)
+            matches = self._names[rows[finders]][..., None] == needs[users, slots]
+            serves: NDArray[np.bool_] = np.asarray(matches.any(axis=1))
             serves &= (sources[finders, None] == sources[users]) & (finders[:, None] != users)
             demand[finders] = np.vecdot(serves, chances[users]).clip(max=1)
         return demand
