@@ -41,7 +41,7 @@ class Outlines:
         rarities = (keywords.rarities(self._words) * (self._words > 0)).astype(np.float32)
         rarities = rarities[places.reshape(self._names.shape)]
         self._shares = rarities / rarities.sum(axis=1, keepdims=True).clip(1e-6)
-        self._finds = np.isin(self._names, _FINDS).any(axis=1)
+        self._finds: NDArray[np.bool_] = np.asarray(np.isin(self._names, _FINDS).any(axis=1))
 
     def in_names(self, words: list[str]) -> bool:
         """Whether each of these words is in some tool's name."""
@@ -58,8 +58,7 @@ class Outlines:
         demand = np.zeros(len(rows), np.float32)
         if len(finders := np.flatnonzero(self._finds[rows])):
             users, slots = np.nonzero(needs := self._needs[rows])
-            matches = self._names[rows[finders]][..., None] == needs[users, slots]
-            serves: NDArray[np.bool_] = np.asarray(matches.any(axis=1))
+            serves = (self._names[rows[finders]][..., None] == needs[users, slots]).any(axis=1)
             serves &= (sources[finders, None] == sources[users]) & (finders[:, None] != users)
             demand[finders] = np.vecdot(serves, chances[users]).clip(max=1)
         return demand
