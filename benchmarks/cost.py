@@ -19,7 +19,8 @@ from toolrank._tool import BYTES_PER_TOKEN, canonical_json
 # As multiples of the input price.
 CACHE_WRITE, CACHE_READ = 1.25, 0.1
 
-_REFERENCE = re.compile(rb'"tool_reference","(?:tool_)?name":"([^"]+)"')
+# Frameworks write a reference's two fields in either order.
+_REFERENCE = re.compile(rb'\{(?=[^{}]*"type":"tool_reference")[^{}]*"(?:tool_)?name":"([^"]+)"')
 
 
 class Baseline(NamedTuple):
