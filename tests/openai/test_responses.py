@@ -394,3 +394,11 @@ def test_the_callers_own_search_tools_is_replayed_under_its_alias(model):
     )
     replayed = [item["name"] for item in model.requests[-1].messages if "name" in item]
     assert replayed == [model.requests[1].reply["output"][0]["name"]]
+
+
+def test_one_callers_words_are_not_read_into_anothers_stored_conversation(model):
+    seen, fields = [], {"model": "gpt-5.4", "tools": functions()}
+    ada, bob = (wrapped(caller=name, shadow=True, on_select=seen.append) for name in ("ada", "bob"))
+    response = ada.responses.create(input=REFUND, **fields)
+    bob.responses.create(input="yes, do it", previous_response_id=response.id, **fields)
+    assert [selection.query for selection in seen] == [REFUND, "yes, do it"]
