@@ -71,18 +71,18 @@ def asked_for(plan: Plan, listed: list[str], rank: Callable[[str, int], Hits], k
 
 def grown(plan: Plan, listed: list[str], searched: list[str], wanted: list[str]) -> Plan:
     """The plan with these tools in its `shown`, and with those that history has called."""
-    roster, allow = plan.roster, plan.access.allow
+    roster, allow, can_add = plan.roster, plan.access.allow, choosable(plan)
     entries = (called_entry(roster, call) for turn in plan.conversation.turns for call in turn.calls)
     called = roster.permitted(dict.fromkeys(entry.name for entry in entries if entry), allow)
     names = list(dict.fromkeys([*listed, *searched, *called, *wanted]))
     if plan.is_opening and not (names or plan.capabilities.searches):
         # Nothing was asked for, and an empty list is refused beside a `tool_choice`.
-        names = roster.permitted(roster.entries, choosable(plan))[:1]
+        names = roster.permitted(roster.entries, can_add)[:1]
     more = Shown(names=names, listed=listed, found=searched)
     if plan.is_opening:
         more["preloaded"] = [name for name in names if name in listed or name not in searched]
-        more["directory"] = roster.directory(choosable(plan))
-        more["coverage"] = roster.coverage(choosable(plan))
+        more["directory"] = roster.directory(can_add)
+        more["coverage"] = roster.coverage(can_add)
     elif missed := [name for name in called if name not in (*plan.shown.get("names", ()), *searched)]:
         more["missed"] = missed
     if plan.capabilities.frozen:
