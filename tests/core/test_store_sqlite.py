@@ -88,6 +88,18 @@ def test_a_read_only_store_can_be_read():
         succeed(start(read, folder))
 
 
+def test_a_store_out_of_reach_is_not_called_missing():
+    def read(folder):
+        obey_permissions()
+        with pytest.raises(StoreError, match="Permission denied"):
+            open_store(folder)
+
+    with public_folder() as folder:
+        fill(folder)
+        folder.chmod(0)
+        succeed(start(read, folder))
+
+
 def test_a_reader_does_not_wait_for_a_writer(tmp_path):
     with closing(sqlite3.connect(fill(tmp_path))) as writer:
         writer.execute("BEGIN EXCLUSIVE").execute("DELETE FROM toolrank_tools")

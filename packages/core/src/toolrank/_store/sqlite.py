@@ -7,7 +7,7 @@ import time
 import weakref
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +48,10 @@ class SqliteBackend:
             yield connection.execute("BEGIN IMMEDIATE")
 
     def has_tables(self) -> bool:
-        with self._errors():
-            return bool(self._path and self._path.exists() and self.read(_ANY_TABLE))
+        # Not `exists`: from Python 3.14 on, it takes a file that is out of reach for a missing one.
+        with self._errors(), suppress(FileNotFoundError, NotADirectoryError):
+            return bool(self._path and self._path.stat() and self.read(_ANY_TABLE))
+        return False
 
     def has_table(self, name: str) -> bool:
         return self.has_tables() and bool(self.read("SELECT 1 FROM sqlite_master WHERE name = ?", [name]))
@@ -132,7 +134,11 @@ class _Channel:
             if self._connection is None or wanted != self._opened:
                 self.disconnect()
                 self._connection = sqlite3.connect(
-                    wanted[0], self._wait_seconds, uri=True, isolation_level=None, check_same_thread=False
+                    wanted[0],
+                    timeout=self._wait_seconds,
+                    uri=True,
+                    isolation_level=None,
+                    check_same_thread=False,
                 )
                 self._connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
                 self._opened = wanted
