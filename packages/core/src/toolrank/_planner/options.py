@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from inspect import Parameter, iscoroutinefunction, signature
+from inspect import Parameter, iscoroutinefunction
 from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 from toolrank._errors import UsageError
 from toolrank._planner.selection import Selection
 from toolrank._searcher import Searcher
+from toolrank._signatures import signature_of
 from toolrank._tool import Tool
 
 Loading: TypeAlias = Literal["native", "dispatch", "bind"]
@@ -73,8 +74,9 @@ def check_options(options: Mapping[str, object]) -> None:
 def with_context(function: Callable[..., Any], arguments: int) -> Callable[..., Any]:
     """A function that takes the run's context after its `arguments`, whether or not this one does."""
     with suppress(TypeError, ValueError):
-        *_, last = signature(function).bind(*[None] * (arguments + 1)).arguments
+        signature = signature_of(function)
+        *_, last = signature.bind(*[None] * (arguments + 1)).arguments
         # `lambda tool, name=name:` holds a value, and does not ask for the context.
-        if (default := signature(function).parameters[last].default) is None or default is Parameter.empty:
+        if (default := signature.parameters[last].default) is None or default is Parameter.empty:
             return function
     return lambda *given: function(*given[:arguments])

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_mod
 from pydantic.json_schema import GenerateJsonSchema
 
 from toolrank._errors import ToolrankWarning, UsageError
+from toolrank._signatures import signature_of
 from toolrank._sources.docstrings import read_docstring
 from toolrank._tool import Tool
 
@@ -31,7 +32,7 @@ def function_to_tool(function: Callable[..., Any]) -> Tool:
 def is_marked(function: Callable[..., Any]) -> bool:
     """It uses `@tool` or `Injected`, which a framework's own conversion would ignore."""
     layers = list(_layers(function))
-    hints = (_type_of(parameter, layers[-1]) for parameter in inspect.signature(function).parameters.values())
+    hints = (_type_of(parameter, layers[-1]) for parameter in signature_of(function).parameters.values())
     return any(hasattr(layer, OPTIONS_ATTRIBUTE) for layer in layers) or any(map(_is_injected, hints))
 
 
@@ -49,7 +50,7 @@ class FunctionTool:
 
         self._function = function
         self.origin = _origin(inner)
-        self._signature = inspect.signature(function)
+        self._signature = signature_of(function)
         self._defaults: dict[str, Any] = {}
         self._injected: list[str] = []
         # What a partial fixed is the application's choice, and may be a secret.
