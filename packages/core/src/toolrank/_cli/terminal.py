@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -55,6 +56,8 @@ def progress(label: str) -> Iterator[Callable[[int, int], None]]:
         def bar() -> Any:
             from tqdm import tqdm
 
+            # Its own lock is between processes, and Python 3.14 reports it as leaked when we are stopped.
+            tqdm.set_lock(threading.RLock())
             interval = 0.2 if sys.stderr.isatty() else 5
             return bars.enter_context(tqdm(desc=printable(label), delay=1, leave=False, mininterval=interval))
 
