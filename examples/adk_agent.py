@@ -8,7 +8,6 @@ Gemini client and the ranking are real. For a live model, drop `client`.
 """
 
 import asyncio
-from pathlib import Path
 
 from google.adk.agents import LlmAgent
 from google.adk.apps import App
@@ -17,18 +16,8 @@ from google.adk.runners import InMemoryRunner
 from google.adk.tools import BaseTool
 from google.genai import Client, types
 
-from scripted_model import ScriptedModel, say, use
-from toolrank import load_tools
+from demo import CATALOGUE, REQUESTS, echo, report, start_model
 from toolrank_adk import ToolrankPlugin
-
-REQUESTS = ["Refund payment pay_42 to the customer", "Yes, do it", "And where is parcel ZX81?"]
-SCRIPT = [
-    say("Shall I refund pay_42 in full?"),
-    use("create_refund", {"payment_id": "pay_42"}, query="refund a payment"),
-    say("Refunded."),
-    use("track_parcel", {"tracking_number": "ZX81"}, query="track a parcel"),
-    say("It arrives tomorrow."),
-]
 
 
 class Echo(BaseTool):
@@ -42,14 +31,7 @@ class Echo(BaseTool):
         )
 
     async def run_async(self, *, args, tool_context):
-        print(f"  ran {self.name}({args})")
-        return "ok"
-
-
-def report(selection):
-    if selection.added:
-        names = ", ".join(tool.name for tool in selection.added)
-        print(f"  {selection.kind} loaded {len(selection.added)} of {selection.total} tools: {names}")
+        return echo(self)(**args)
 
 
 async def main(url, tools):
@@ -65,8 +47,5 @@ async def main(url, tools):
             print(f"Agent: {events[-1].content.parts[0].text}")
 
 
-if __name__ == "__main__":
-    print("The model is scripted, so no key is needed.")
-    with ScriptedModel(*SCRIPT) as scripted:
-        catalogue = load_tools(Path(__file__).parent / "catalogue")
-        asyncio.run(main(scripted.url, [Echo(tool) for tool in catalogue]))
+with start_model() as scripted:
+    asyncio.run(main(scripted.url, [Echo(tool) for tool in CATALOGUE]))

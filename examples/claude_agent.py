@@ -3,23 +3,13 @@
 import anthropic
 
 from scripted_model import ScriptedModel
-from standup import MATHS, SCRIPT, SERVERS, TASK
-from toolrank import Toolbox, tool
+from standup import FUNCTIONS, SCRIPT, SERVERS, TASK, show
+from toolrank import Toolbox
 from toolrank_anthropic import run_agent
 
-
-@tool
-def post_update(text: str) -> str:
-    """Post a stand-up update for the team."""
-    return f"Posted: {text}"
-
-
-with ScriptedModel(*SCRIPT) as model, Toolbox([post_update, *map(tool, MATHS)], sources=SERVERS) as toolbox:
+with ScriptedModel(*SCRIPT) as model, Toolbox(FUNCTIONS, sources=SERVERS) as toolbox:
     print(f"The model is scripted, so no key is needed. The {len(toolbox.tools)} tools are real.")
     client = anthropic.Anthropic(base_url=model.url, api_key="scripted")
     result = run_agent(client, toolbox, TASK, model="claude-opus-5-5")
 
-print("Searched for:", result.searches)
-for call, answer in result.calls:
-    print(f"Called {call.name}: {answer.text!r}")
-print(result.text)
+show(result)

@@ -7,15 +7,13 @@ It needs no key: the model is a script on loopback, and the tools only echo thei
 Claude client and the ranking are real. For a live model, drop `base_url` and `api_key`.
 """
 
-from pathlib import Path
-
 from deepagents import HarnessProfile, create_deep_agent, register_harness_profile
 from langchain_anthropic import ChatAnthropic
 from langchain_core.tools import StructuredTool
 from langsmith import tracing_context
 
-from scripted_model import ScriptedModel, call, say, use
-from toolrank import load_tools
+from demo import CATALOGUE, echo, start_model
+from scripted_model import call, say, use
 from toolrank_langgraph import ToolrankMiddleware
 
 REQUEST = "Refund payment pay_42 if the order never arrived"
@@ -28,32 +26,20 @@ SCRIPT = [
 ]
 
 
-def echoing(tool):
-    def run(**arguments):
-        print(f"  ran {tool.name}({arguments})")
-        return "ok"
-
-    return StructuredTool(
-        name=tool.name, description=tool.description, args_schema=tool.input_schema, func=run
-    )
-
-
 def report(selection):
     if selection.added:
         print(f"  loaded {len(selection.added)} of {selection.total} tools for {selection.query!r}")
 
 
-def main():
-    tools = [echoing(tool) for tool in load_tools(Path(__file__).parent / "catalogue")]
-    middleware = [ToolrankMiddleware(on_select=report)]
-    register_harness_profile("anthropic", HarnessProfile(extra_middleware=middleware))
-    print("The model is scripted, so no key is needed.")
-    with ScriptedModel(*SCRIPT) as scripted, tracing_context(enabled=False):
-        model = ChatAnthropic(model="claude-opus-5-5", base_url=scripted.url, api_key="unused")
-        print(f"User: {REQUEST}")
-        result = create_deep_agent(model, tools).invoke({"messages": [("user", REQUEST)]})
-        print(f"Agent: {result['messages'][-1].text}")
+tools = [
+    StructuredTool(name=one.name, description=one.description, args_schema=one.input_schema, func=echo(one))
+    for one in CATALOGUE
+]
+middleware = [ToolrankMiddleware(on_select=report)]
+register_harness_profile("anthropic", HarnessProfile(extra_middleware=middleware))
 
-
-if __name__ == "__main__":
-    main()
+with start_model(SCRIPT) as scripted, tracing_context(enabled=False):
+    model = ChatAnthropic(model="claude-opus-5-5", base_url=scripted.url, api_key="unused")
+    print(f"User: {REQUEST}")
+    result = create_deep_agent(model, tools).invoke({"messages": [("user", REQUEST)]})
+    print(f"Agent: {result['messages'][-1].text}")

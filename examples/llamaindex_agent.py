@@ -9,7 +9,6 @@ Without OPENAI_API_KEY it talks to a scripted model on this machine. The tools o
 import asyncio
 import os
 import warnings
-from pathlib import Path
 
 from llama_index.core.agent.workflow import FunctionAgent, ToolCallResult
 from llama_index.core.memory import Memory
@@ -17,8 +16,8 @@ from llama_index.core.tools import FunctionTool, ToolMetadata
 from llama_index.core.workflow import Context
 from llama_index.llms.openai import OpenAI
 
+from demo import CATALOGUE, report_best
 from scripted_model import ScriptedModel, say, use
-from toolrank import load_tools
 from toolrank_llamaindex import ToolRetriever, ToolSearchAgent
 
 MODEL = "gpt-4.1"
@@ -43,12 +42,6 @@ def pretend(tool):
     return FunctionTool(lambda **arguments: "ok", Metadata(tool.description, tool.name))
 
 
-def report(selection):
-    if selection.query:
-        best = ", ".join(tool.name for tool in selection.added[:3])
-        print(f"  {selection.kind}: {len(selection.added)} of {selection.total} tools ({best}, ...)")
-
-
 async def ask(agent, text, **conversation):
     print(f"User: {text}")
     handler = agent.run(text, **conversation)
@@ -59,16 +52,16 @@ async def ask(agent, text, **conversation):
 
 
 async def main(llm):
-    tools = [pretend(tool) for tool in load_tools(Path(__file__).parent / "catalogue")]
+    tools = [pretend(tool) for tool in CATALOGUE]
 
     print("\nA conversation, with ToolSearchAgent")
-    agent = ToolSearchAgent(llm=llm, tools=tools, on_select=report)
+    agent = ToolSearchAgent(llm=llm, tools=tools, on_select=report_best)
     conversation = {"ctx": Context(agent), "memory": Memory.from_defaults()}
     for text in ("Refund the payment pay_42, but ask me first", "yes, do it", "Tell #support about it"):
         await ask(agent, text, **conversation)
 
     print("\nOne request, with ToolRetriever")
-    agent = FunctionAgent(llm=llm, tool_retriever=ToolRetriever(tools, on_select=report))
+    agent = FunctionAgent(llm=llm, tool_retriever=ToolRetriever(tools, on_select=report_best))
     await ask(agent, "Track my parcel, number 1Z999")
 
 

@@ -8,11 +8,11 @@ Without OPENAI_API_KEY it talks to a scripted model on this machine. The tools o
 
 import asyncio
 import os
-from pathlib import Path
 
 from agents import Agent, FunctionTool, Runner, SQLiteSession, set_tracing_disabled
 
-from toolrank import load_tools
+from demo import CATALOGUE, report_best
+from scripted_model import ScriptedModel, call, say, use
 from toolrank_openai_agents import with_tool_search
 
 set_tracing_disabled(True)
@@ -28,19 +28,13 @@ def pretend(tool):
     return FunctionTool(tool.name, tool.description, dict(tool.input_schema), run, strict_json_schema=False)
 
 
-def report(selection):
-    if selection.query:
-        best = ", ".join(tool.name for tool in selection.added[:3])
-        print(f"  {selection.kind}: {len(selection.added)} of {selection.total} tools ({best}, ...)")
-
-
 async def main():
-    tools = [pretend(tool) for tool in load_tools(Path(__file__).parent / "catalogue")]
+    tools = [pretend(tool) for tool in CATALOGUE]
     support = Agent("Support", model="gpt-5.4", tools=tools)
     agent = Agent(
         "Triage", model="gpt-5.4", instructions="Hand every request to Support.", handoffs=[support]
     )
-    agent = with_tool_search(agent, on_select=report)
+    agent = with_tool_search(agent, on_select=report_best)
 
     session = SQLiteSession("example")
     for text in ("Refund the payment pay_42, but ask me first", "yes, do it", "Tell #support about it"):
@@ -54,8 +48,6 @@ if __name__ == "__main__":
     if os.environ.get("OPENAI_API_KEY"):
         asyncio.run(main())
     else:
-        from scripted_model import ScriptedModel, call, say, use
-
         print("OPENAI_API_KEY is not set, so the model is scripted. The ranking is real.")
         with ScriptedModel(
             call("transfer_to_support"),

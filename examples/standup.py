@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from weakref import finalize
 
 from scripted_model import say, search, use
+from toolrank import tool
 
 _folder = TemporaryDirectory()
 finalize(_folder, _folder.cleanup)
@@ -23,11 +24,15 @@ _servers = {
 }
 SERVERS.write_text(json.dumps({"mcpServers": _servers}))
 
-MATHS = [
-    getattr(statistics, name)
-    for name in statistics.__all__
-    if name.endswith(("mean", "median", "stdev", "mode"))
-]
+
+@tool
+def post_update(text: str) -> str:
+    """Post a stand-up update for the team."""
+    return f"Posted: {text}"
+
+
+_maths = [name for name in statistics.__all__ if name.endswith(("mean", "median", "stdev", "mode"))]
+FUNCTIONS = [post_update, *(tool(getattr(statistics, name)) for name in _maths)]
 
 TASK = "Post my stand-up update for the team."
 SCRIPT = [
@@ -38,3 +43,10 @@ SCRIPT = [
     use("post_update", {"text": "One new file, not yet committed."}),
     say("Your update is posted."),
 ]
+
+
+def show(result):
+    print("Searched for:", result.searches)
+    for call, answer in result.calls:
+        print(f"Called {call.name}: {answer.text!r}")
+    print(result.text)
