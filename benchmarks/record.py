@@ -14,7 +14,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from benchmarks.common import save
-from support.conversation_suite import EMAIL, PARCEL, REFUND, catalogue
+from support.conversations import EMAIL, PARCEL, REFUND, catalogue
 from toolrank import Retriever
 from toolrank.adapter.record import Event, Record
 from toolrank.extend import Conversation, Planner

@@ -9,7 +9,7 @@ import random
 import pytest
 
 from scripted_model import call, parallel, say, search, use
-from support.conversation_suite import catalogue, offered
+from support.conversations import catalogue, offered
 from support.routes import ROUTES
 from toolrank import Retriever, Tool
 

@@ -17,7 +17,7 @@ from pydantic import BaseModel
 import toolrank_adk
 from scripted_model import call, parallel, say, search, use
 from support import adk
-from support.conversation_suite import EMAIL, PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue, offered
+from support.conversations import EMAIL, PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue, offered
 from support.routes.event_loop import wait_for
 from toolrank import Retriever, Tool, UsageError
 

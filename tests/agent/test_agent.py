@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from scripted_model import broken, call, compact, cut_off, fail, fallback, parallel, say, search, stop, use
 from support.agents import FORMS, MODELS, CannedToolbox, Route
-from support.conversation_suite import EMAIL, EMAIL_CALL, PARCEL, PARCEL_CALL, REFUND, catalogue, offered
+from support.conversations import EMAIL, EMAIL_CALL, PARCEL, PARCEL_CALL, REFUND, catalogue, offered
 from support.mcp_servers import PIXEL
 from toolrank import AgentError, Injected, Tool, Toolbox, ToolResult, UsageError, tool
 

@@ -19,7 +19,7 @@ from support.claude_apps import (
     references,
     wrap,
 )
-from support.conversation_suite import EMAIL, EMAIL_CALL, PARCEL, PARCEL_CALL, REFUND, REFUND_CALL
+from support.conversations import EMAIL, EMAIL_CALL, PARCEL, PARCEL_CALL, REFUND, REFUND_CALL
 from toolrank import Hits, Retriever, UsageError
 
 SEARCH = ["server_tool_use", "tool_search_tool_result"]

@@ -8,7 +8,7 @@ import pytest
 
 from scripted_model import call, compact, fail, parallel, say, search, use, web_search
 from support.claude_apps import OPUS, THINKING, Chat, definitions, kinds, wrap
-from support.conversation_suite import EMAIL_CALL, PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, offered
+from support.conversations import EMAIL_CALL, PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, offered
 from toolrank import Hits, Retriever
 
 MODELS = [OPUS, "claude-sonnet-5"]

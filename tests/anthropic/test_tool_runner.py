@@ -14,7 +14,7 @@ from support.claude_apps import (
     kinds,
     wrap,
 )
-from support.conversation_suite import PARCEL, PARCEL_CALL, REFUND, REFUND_CALL
+from support.conversations import PARCEL, PARCEL_CALL, REFUND, REFUND_CALL
 from toolrank import Retriever, UsageError
 from toolrank._dialects import claude_exchange
 from toolrank._dialects.claude_threads import Threads

@@ -9,7 +9,7 @@ import pytest
 
 import toolrank_anthropic
 from scripted_model import call, parallel, say, search, use
-from support.conversation_suite import EMAIL, PARCEL, REFUND, catalogue
+from support.conversations import EMAIL, PARCEL, REFUND, catalogue
 from toolrank import Retriever
 from toolrank._dialects.chat import chat_function
 from toolrank._dialects.responses import responses_function

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.conversation_suite import wait_for_learning
+from support.conversations import wait_for_learning
 from support.encoders import WordEncoder
 from toolrank import Retriever, Tool, load_tools
 from toolrank._planner.conversation import Conversation

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.conversation_suite import EMAIL, PARCEL, REFUND, DownRetriever, catalogue
+from support.conversations import EMAIL, PARCEL, REFUND, DownRetriever, catalogue
 from support.openai_apps import chat_functions
 from toolrank import Retriever
 from toolrank._dialects.exchanges import open_exchange

@@ -9,7 +9,7 @@ import pytest
 
 import toolrank_anthropic
 import toolrank_openai
-from support.conversation_suite import PARCEL, REFUND, catalogue
+from support.conversations import PARCEL, REFUND, catalogue
 from toolrank import Retriever
 from toolrank._dialects.chat import chat_function
 from toolrank._dialects.chat_stream import assemble

@@ -3,15 +3,7 @@ import logging
 
 import pytest
 
-from support.conversation_suite import (
-    EMAIL,
-    PARCEL,
-    REFUND,
-    DownRetriever,
-    Pupil,
-    catalogue,
-    wait_for_learning,
-)
+from support.conversations import EMAIL, PARCEL, REFUND, DownRetriever, Pupil, catalogue, wait_for_learning
 from toolrank import Retriever, Tool, UsageError, _log, extend
 from toolrank._planner.capabilities import pick_way
 from toolrank._planner.directory import DIRECTORY_CHARACTERS

@@ -16,7 +16,7 @@ import toolrank_anthropic
 import toolrank_openai
 from scripted_model import call, say, search
 from support.claude_apps import OPUS, hosted_tools
-from support.conversation_suite import PARCEL, PARCEL_CALL, REFUND, catalogue
+from support.conversations import PARCEL, PARCEL_CALL, REFUND, catalogue
 from toolrank import Retriever, Tool
 from toolrank._record.report import share
 from toolrank.adapter.record import Event, Record

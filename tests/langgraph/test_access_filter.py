@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from langchain.agents import create_agent
 
 from scripted_model import call, say, search, use
-from support.conversation_suite import REFUND, REFUND_CALL, catalogue, offered
+from support.conversations import REFUND, REFUND_CALL, catalogue, offered
 from support.langchain_agents import THREAD, ask, chat, langchain_tools, toolrank
 
 

@@ -8,7 +8,7 @@ from langgraph.types import Command
 
 from scripted_model import call, say, search, use
 from support import conversation_suite
-from support.conversation_suite import PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue, offered
+from support.conversations import PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue, offered
 from support.langchain_agents import (
     THINKING,
     THREAD,

@@ -19,7 +19,7 @@ from pydantic import BaseModel
 
 import toolrank_langgraph
 from scripted_model import call, goals, parallel, say, search, use
-from support.conversation_suite import EMAIL, PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, offered
+from support.conversations import EMAIL, PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, offered
 from support.langchain_agents import (
     KEYWORDS,
     THREAD,

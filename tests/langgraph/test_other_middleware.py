@@ -20,7 +20,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from scripted_model import fail, say, search, use
-from support.conversation_suite import EMAIL, PARCEL, PARCEL_CALL, REFUND, offered
+from support.conversations import EMAIL, PARCEL, PARCEL_CALL, REFUND, offered
 from support.langchain_agents import (
     THINKING,
     THREAD,

@@ -13,7 +13,7 @@ from langgraph.prebuilt import tools_condition
 from pydantic import BaseModel
 
 from scripted_model import call, say, use
-from support.conversation_suite import PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, offered
+from support.conversations import PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, offered
 from support.langchain_agents import KEYWORDS, chat, langchain_tools
 from toolrank import Injected, Toolbox, ToolResult, UsageError, tool
 from toolrank_langgraph import (

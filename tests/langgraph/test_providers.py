@@ -13,15 +13,7 @@ from pydantic import BaseModel
 import toolrank_anthropic
 import toolrank_openai
 from scripted_model import call, compact, parallel, say, search, use, web_search
-from support.conversation_suite import (
-    PARCEL,
-    PARCEL_CALL,
-    REFUND,
-    REFUND_CALL,
-    Pupil,
-    offered,
-    wait_for_learning,
-)
+from support.conversations import PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, Pupil, offered, wait_for_learning
 from support.langchain_agents import (
     KEYWORDS,
     THINKING,

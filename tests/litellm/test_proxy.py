@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from scripted_model import broken, fail, parallel, say, search, use
-from support.conversation_suite import (
+from support.conversations import (
     EMAIL,
     PARCEL,
     PARCEL_CALL,

@@ -7,7 +7,7 @@ import httpx2
 import pytest
 
 from scripted_model import say, use
-from support.conversation_suite import PARCEL_CALL, REFUND, REFUND_CALL, catalogue
+from support.conversations import PARCEL_CALL, REFUND, REFUND_CALL, catalogue
 from support.litellm_proxy import MASTER_KEY, start_proxy
 from support.tool_loops import chat_loop, wire_tool
 from toolrank import UsageError

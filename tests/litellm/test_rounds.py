@@ -8,7 +8,7 @@ import pytest
 from litellm.integrations.custom_logger import CustomLogger
 
 from scripted_model import broken, fail, parallel, say, search, use
-from support.conversation_suite import PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue
+from support.conversations import PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue
 from support.litellm_sdk import install, nothing_is_refused, post, receive  # noqa: F401
 from support.routes.event_loop import wait_for
 from support.tool_loops import LOOPS, wire_tool

@@ -10,7 +10,7 @@ from litellm.types.utils import CallTypes
 
 import toolrank_litellm
 from scripted_model import call, say, search, use
-from support.conversation_suite import EMAIL, PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue, offered
+from support.conversations import EMAIL, PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue, offered
 from support.encoders import WordEncoder
 from support.gateway import ChatClient, ClaudeClient, ResponsesClient
 from support.litellm_sdk import install, nothing_is_refused, post  # noqa: F401

@@ -5,7 +5,8 @@ from llama_index.core.base.llms.types import ChatMessage, TextBlock
 from llama_index.core.memory import Memory
 from llama_index.core.workflow import Context
 
-from support.conversation_suite import ConversationSuite, unchanged
+from support.conversation_suite import ConversationSuite
+from support.conversations import unchanged
 from support.llamaindex import ask, framework_tools, llm
 from toolrank_llamaindex import ToolRetriever, ToolSearchAgent
 

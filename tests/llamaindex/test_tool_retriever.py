@@ -14,7 +14,7 @@ from llama_index.core.workflow import Context
 
 import toolrank_llamaindex
 from scripted_model import call, say, use
-from support.conversation_suite import PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue
+from support.conversations import PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue
 from support.llamaindex import REACT_ANSWER, ask, framework_tools, llm, react
 from toolrank import EncoderError, Retriever, UsageError
 from toolrank_llamaindex import ToolRetriever, ToolSearchAgent

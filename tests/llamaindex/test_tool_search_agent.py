@@ -12,7 +12,7 @@ from llama_index.core.workflow import Context, HumanResponseEvent, InputRequired
 from llama_index.llms.openai import OpenAI, OpenAIResponses
 
 from scripted_model import call, goals, parallel, say, search, use
-from support.conversation_suite import EMAIL, PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue, offered
+from support.conversations import EMAIL, PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue, offered
 from support.llamaindex import REACT_ANSWER, ask, framework_tools, llm, react
 from toolrank import Retriever, UsageError
 from toolrank_llamaindex import ToolRetriever, ToolSearchAgent, ToolSearchReActAgent

@@ -7,7 +7,7 @@ import pydantic
 import pytest
 
 from scripted_model import call, choices, cut_off, fail, parallel, say, search, use
-from support.conversation_suite import EMAIL_CALL, PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, offered
+from support.conversations import EMAIL_CALL, PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, offered
 from support.openai_apps import chat_functions, user, wrapped
 from toolrank._dialects.chat_stream import assemble
 from toolrank._dialects.rounds import MAX_SEARCH_ROUNDS

@@ -11,7 +11,7 @@ import pytest
 
 import toolrank_openai
 from scripted_model import call, fail, parallel, say, search, use
-from support.conversation_suite import PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue
+from support.conversations import PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue
 from support.openai_apps import chat_functions, functions, hosted, user, wrapped
 from toolrank import Retriever, Tool, UsageError
 from toolrank_openai import with_tool_search

@@ -11,7 +11,7 @@ import pydantic
 import pytest
 
 from scripted_model import broken, call, cut_off, fail, parallel, say, search, use
-from support.conversation_suite import (
+from support.conversations import (
     EMAIL,
     EMAIL_CALL,
     PARCEL,

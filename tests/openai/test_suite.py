@@ -6,7 +6,8 @@ import json
 import openai
 import pytest
 
-from support.conversation_suite import ConversationSuite, unchanged
+from support.conversation_suite import ConversationSuite
+from support.conversations import unchanged
 from support.openai_apps import chat_functions, functions, results, wrapped
 
 

@@ -3,7 +3,8 @@
 from agents import Agent, ModelSettings, RunConfig, Runner
 
 import toolrank_openai
-from support.conversation_suite import ConversationSuite, unchanged
+from support.conversation_suite import ConversationSuite
+from support.conversations import unchanged
 from support.openai_agents import function_tools, sdk_model
 from support.routes.event_loop import wait_for
 from toolrank_openai_agents import with_tool_search

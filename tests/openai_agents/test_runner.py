@@ -25,7 +25,7 @@ from pydantic import BaseModel
 import toolrank_openai
 import toolrank_openai_agents
 from scripted_model import call, parallel, say, search, use
-from support.conversation_suite import (
+from support.conversations import (
     EMAIL,
     EMAIL_CALL,
     PARCEL,
@@ -125,7 +125,7 @@ async def test_an_agent_as_a_tool_is_found_and_searches_for_itself(agent, model,
 NEXT_TURN = """
 import json, sys
 from agents import Agent, Runner, SQLiteSession
-from support.conversation_suite import catalogue
+from support.conversations import catalogue
 from support.openai_agents import function_tools, sdk_model
 from toolrank import Retriever
 from toolrank_openai_agents import with_tool_search

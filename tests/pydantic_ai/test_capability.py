@@ -23,7 +23,7 @@ from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.models.fallback import FallbackModel
 
 from scripted_model import call, fail, say, use
-from support.conversation_suite import PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue, offered, searches
+from support.conversations import PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue, offered, searches
 from support.pydantic_ai_agents import model_for, pydantic_tools
 from support.routes import REASONING, THINKING
 from toolrank import Retriever

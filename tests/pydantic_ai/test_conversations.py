@@ -2,7 +2,8 @@
 
 from pydantic_ai import Agent, ModelMessagesTypeAdapter
 
-from support.conversation_suite import ConversationSuite, unchanged
+from support.conversation_suite import ConversationSuite
+from support.conversations import unchanged
 from support.pydantic_ai_agents import model_for, pydantic_tools
 from support.routes import REASONING, THINKING
 from support.routes.event_loop import wait_for

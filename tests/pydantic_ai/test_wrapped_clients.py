@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from pydantic_ai import Agent, ModelMessagesTypeAdapter, ToolOutput
 
 from scripted_model import call, say, use
-from support.conversation_suite import PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue, offered, searches
+from support.conversations import PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue, offered, searches
 from support.pydantic_ai_agents import model_for, pydantic_tools
 from support.routes import REASONING, THINKING
 from toolrank import Retriever

@@ -2,4 +2,4 @@
 
 import pytest
 
-pytest.register_assert_rewrite("support.conversation_suite")
+pytest.register_assert_rewrite("support.conversation_suite", "support.conversations")

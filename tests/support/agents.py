@@ -10,7 +10,8 @@ import openai
 
 import toolrank_anthropic
 import toolrank_openai
-from support.conversation_suite import ConversationSuite, unchanged
+from support.conversation_suite import ConversationSuite
+from support.conversations import unchanged
 from toolrank import Retriever, Toolbox, ToolResult
 
 MODELS = {"claude": "claude-opus-5-5", "responses": "gpt-5.4", "chat": "qwen3"}

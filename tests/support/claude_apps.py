@@ -2,7 +2,7 @@
 
 import anthropic
 
-from support.conversation_suite import catalogue, unchanged
+from support.conversations import catalogue, unchanged
 from toolrank import Retriever
 from toolrank_anthropic import with_tool_search
 

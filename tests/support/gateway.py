@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from support.conversation_suite import ConversationSuite, unchanged
+from support.conversation_suite import ConversationSuite
+from support.conversations import unchanged
 from support.tool_loops import chat_loop, claude_loop, responses_loop, wire_tool
 
 

@@ -8,7 +8,7 @@ from langchain_core.messages import HumanMessage
 from langchain_core.tools import StructuredTool, ToolException
 from langchain_openai import ChatOpenAI
 
-from support.conversation_suite import catalogue
+from support.conversations import catalogue
 from toolrank import Retriever
 from toolrank_langgraph import ToolrankMiddleware
 

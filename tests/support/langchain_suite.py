@@ -7,7 +7,8 @@ from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 
-from support.conversation_suite import ConversationSuite, unchanged
+from support.conversation_suite import ConversationSuite
+from support.conversations import unchanged
 from support.langchain_agents import langchain_tools
 from toolrank_langgraph import ToolrankMiddleware
 

@@ -7,7 +7,7 @@ import httpx2
 from llama_index.core.tools import FunctionTool, ToolMetadata
 from llama_index.llms.openai import OpenAI
 
-from support.conversation_suite import catalogue
+from support.conversations import catalogue
 
 
 @dataclass

@@ -6,7 +6,7 @@ from functools import cache
 import httpx2
 import openai
 
-from support.conversation_suite import catalogue
+from support.conversations import catalogue
 from toolrank import Retriever
 from toolrank_openai import with_tool_search
 

@@ -1,7 +1,7 @@
 """A scripted model that needs certain tools, and searches for those that it has not been given."""
 
 from scripted_model import parallel, say, search, use
-from support.conversation_suite import offered
+from support.conversations import offered
 
 
 class Worker:
