@@ -27,7 +27,7 @@ class _Search:
         deferred = [fields for fields in functions if fields.get("defer_loading")] or functions
         if not deferred:
             raise UsageError("There is nothing to search: pass the tools that the request defers")
-        # The caller sends its own definitions, so they are not mended here.
+        # The caller sends its own definitions, so they are not repaired here.
         self._roster = Roster.of(
             [Tool(one["name"], one.get("description") or "", one["input_schema"]) for one in deferred], None
         )

@@ -15,9 +15,9 @@ class SearchOptions(TypedDict, total=False):
     tools: Sequence[ToolLike] | None
     """Rank these instead of the retriever's own. Hits hold the very `Tool` objects passed."""
     sources: Collection[str] | None
-    """Only tools of these sources. Applies before the cut."""
+    """Only tools of these sources. Applied before the best are chosen."""
     where: Callable[[Tool], bool] | None
-    """Only tools that pass. Applies before the cut."""
+    """Only tools that pass. Applied before the best are chosen."""
     max_tokens: int | None
     """The budget for the hits' definitions. Without it and without `k`, a default applies."""
     caller: str

@@ -116,7 +116,7 @@ class Toolbox:
             tool: Tool = yield partial(self._find, name)
         except UsageError as error:
             return ToolResult.error(str(error))
-        # A value that is missing here is the application's mistake, which no model can mend, so it raises.
+        # A value that is missing here is the application's mistake, which no model can fix, so it raises.
         function = self._functions.get(tool.id)
         injected = function.injected({**self._inject, **(inject or {})}) if function else {}
         try:

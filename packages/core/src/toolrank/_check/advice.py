@@ -32,7 +32,7 @@ class Advice:
         self._brief = brief
 
     def sections(self) -> Iterator[Section]:
-        """Most important first: what was seen to fail, then what will, then what toolrank mends anyway."""
+        """Most important first: what was seen to fail, then what will, then what toolrank repairs anyway."""
         report = self._report
         if report.requests:
             yield self._requests(report.requests)
@@ -122,7 +122,7 @@ class Advice:
                 kinds[re.sub(r"\d+|(?<!\w)'[^']*'", "", problem)].setdefault(refusal.tool, problem)
         return self._section(
             f"Refused by Claude, OpenAI or Gemini as written: {counted(len(self._report.refusals), 'tool')}",
-            "Sent as they are, these fail the request. Where toolrank adds them, it mends what it can.",
+            "Sent as they are, these fail the request. Where toolrank adds them, it repairs what it can.",
             [
                 f"{counted(len(cases), 'tool')}: {_clipped(next(iter(cases.values())))}"
                 f"{', or the like' if len(set(cases.values())) > 1 else ''}\n  {self._some(list(cases))}"

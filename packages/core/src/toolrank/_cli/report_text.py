@@ -28,9 +28,9 @@ def report_lines(report: Json, price: float | None) -> Iterator[str]:
                 break_on_hyphens=False,
             )
     if pins := report["pinned"]:
-        mended = sum(row["searched"] + row["hidden"] for row in report["missed"] if row["tool"] in pins)
+        avoided = sum(row["searched"] + row["hidden"] for row in report["missed"] if row["tool"] in pins)
         misses = report["reach"]["searched"]["count"] + report["reach"]["hidden"]["count"]
-        yield f"\nPinning these too would have preloaded {mended:,} of the {misses:,} calls that missed:"
+        yield f"\nPinning these too would have preloaded {avoided:,} of the {misses:,} calls that missed:"
         yield f"  pinned={json.dumps(pins, ensure_ascii=False)}"
         if all(pin.isprintable() and "," not in pin for pin in pins):
             yield f"  TOOLRANK_PINNED={shlex.quote(','.join(pins))}    (in a LiteLLM proxy)"

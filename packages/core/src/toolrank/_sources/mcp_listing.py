@@ -21,15 +21,15 @@ def mend_listing(warn: Callable[[str], None], result: dict[str, Any]) -> None:
     result["tools"] = []
     for tool in listed:
         try:
-            mended = {key: value for key, value in tool.items() if value is not None}
-            mended["inputSchema"] = {**mended.get("inputSchema", {}), "type": "object"}
-            types.Tool.model_validate(mended)
+            repaired = {key: value for key, value in tool.items() if value is not None}
+            repaired["inputSchema"] = {**repaired.get("inputSchema", {}), "type": "object"}
+            types.Tool.model_validate(repaired)
         except ValidationError as error:
             warn(f"skipped a tool, {tool.get('name')!r:.80}: {first_fault(error)}")
         except (AttributeError, TypeError):
             warn("skipped a tool: it or its schema is not an object")
         else:
-            result["tools"].append(mended)
+            result["tools"].append(repaired)
 
 
 def for_catalogue(item: Any) -> dict[str, Any]:
