@@ -1,41 +1,56 @@
-"""Write the tables of docs/benchmarks.md, and its chart, from benchmarks/results."""
+"""Write the tables of the README and docs/benchmarks.md, and the chart, from benchmarks/results."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from benchmarks.chart import draw_chart
 from benchmarks.common import load
+from benchmarks.tables import LIVE, PUBLISHED, by_family, grid, table, times
 
-DOCS = Path(__file__).parents[1] / "docs"
-LIVE = "livemcpbench recall@5"
+ROOT = Path(__file__).parents[1]
+PAGES = (ROOT / "README.md", ROOT / "docs" / "benchmarks.md")
 EMBEDDING = ("encoder", "toolrank", "LangChain embeddings", "LlamaIndex")
-# LiveMCPBench Recall@5 as published by github.com/yasinyaman/toolrank. Not measured here.
-PUBLISHED = {
-    "Qwen3-Embedding-0.6B": 47.4,
-    "Qwen3-Embedding-8B": 50.8,
-    "Qwen3-Embedding-8B, trained heads": 53.5,
-}
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    def line(cells: Iterable[object]) -> str:
-        texts = (
-            f"{cell:.1f}" if isinstance(cell, float) else "" if cell is None else str(cell) for cell in cells
-        )
-        return f"| {' | '.join(texts)} |\n"
-
-    return line(headers) + "|---|" + "--:|" * (len(headers) - 1) + "\n" + "".join(map(line, rows))
-
-
-def grid(corner: str, rows: Mapping[str, Mapping[str, object]]) -> str:
-    columns = list(dict.fromkeys(column for row in rows.values() for column in row))
-    return table([corner, *columns], ([name, *map(row.get, columns)] for name, row in rows.items()))
-
-
-def times(value: float, floor: float = 1) -> str:
-    return f"{value / floor:.2f}\N{MULTIPLICATION SIGN}"
+def headline_tables() -> dict[str, str]:
+    """The README's: the rival products, and every published model that is ahead."""
+    quality, ms = load("quality"), load("speed")["4076 tools"]["search_ms"]
+    measured = ("toolrank", "ratel-ai default", "LangChain default", "MiniLM cosine")
+    rows = [[name, quality[name][LIVE], quality[name]["mean"], ms[name]] for name in measured]
+    rows += [
+        [f"{name} (published)", score, None, None]
+        for name, score in PUBLISHED.items()
+        if score > quality["toolrank"][LIVE]
+    ]
+    routes = {
+        "Claude": "claude",
+        "OpenAI Responses": "responses",
+        "Chat Completions": "chat",
+        "The same with `bind`, the default for `strict` tools": 'chat, `loading="bind"`',
+    }
+    shares = (
+        "tool_tokens_saved_percent_first_call",
+        "cost_percent_of_whole_list",
+        "cost_percent_of_whole_list_already_cached",
+    )
+    turns = load("conversations")["ten_turns"]
+    costs = (
+        [
+            name,
+            *(f"{turns[route][share]:.0f}%" for share in shares),
+            f"{turns[route]['model_calls']:.0f}, up from {turns[route]['model_calls_with_whole_list']:.0f}",
+        ]
+        for name, route in routes.items()
+    )
+    ranking = ["LiveMCPBench Recall@5, not tuned on", "nDCG@10 on seven sets that toolrank was tuned on"]
+    cost = ["Tool tokens saved, first call", "Cost of the conversation", "If the list was already cached"]
+    return {
+        "headline-ranking": table(["", *ranking, "Search of 4,076 tools, ms"], rows),
+        "headline-cost": table(["", *cost, "Model calls"], costs),
+    }
 
 
 def ranking_tables() -> dict[str, str]:
@@ -179,24 +194,28 @@ def task_tables() -> dict[str, str]:
             "Of those, a tool has no description": row["undescribed"],
         }
 
-    def routed(sets: Mapping[str, Any]) -> dict[str, object]:
+    def routed(sets: Mapping[str, Any]) -> dict[str, str]:
         rows = sets.values()
-        tasks, extra = (
-            sum(row["tasks"] for row in rows),
-            sum(row["tasks"] * row["extra_model_calls"] for row in rows),
-        )
-        costs = ("cost_percent_of_whole_list", "cost_percent_of_whole_list_already_cached")
+        tasks = sum(row["tasks"] for row in rows)
+        extra = sum(row["tasks"] * row["extra_model_calls"] for row in rows)
         return {
-            "Finished": f"{sum(row['finished'] for row in rows)} of {tasks}",
+            "Finished, %": f"{100 * sum(row['finished'] for row in rows) / tasks:.0f}",
             "Extra model calls per task": f"{extra / tasks:.2f}",
-        } | {f"{name}: cost, %": " / ".join(f"{row[key]:.0f}" for key in costs) for name, row in sets.items()}
+        } | {
+            f"{name}: {case}, %": f"{row[key]:.0f}"
+            for name, row in sets.items()
+            for case, key in (
+                ("cost", "cost_percent_of_whole_list"),
+                ("cached", "cost_percent_of_whole_list_already_cached"),
+            )
+        }
 
     results = load("tasks")
     sets = {f"{name}, {row['tools']:,} tools": row for name, row in results["planner"].items()}
     sets["All"] = sum(map(Counter, sets.values()), Counter())
     return {
         "tasks": grid("Set", {name: planned(row) for name, row in sets.items()}),
-        "tasks-by-route": grid("Route", {name: routed(sets) for name, sets in results["routes"].items()}),
+        "tasks-by-route": by_family({name: routed(sets) for name, sets in results["routes"].items()}),
     }
 
 
@@ -210,8 +229,8 @@ def adapter_tables() -> dict[str, str]:
         "needed_tools_called_percent": "Needed tools called, %",
     }
     costs = {
-        name: {title: round(row[key]) for key, title in columns.items()}
-        | {"Extra model calls": float(row["model_calls"] - row["model_calls_with_whole_list"])}
+        name: {title: f"{row[key]:.0f}" for key, title in columns.items()}
+        | {"Extra model calls": f"{row['model_calls'] - row['model_calls_with_whole_list']:.1f}"}
         for name, row in talks["ten_turns"].items()
     }
     lengths = (
@@ -232,7 +251,7 @@ def adapter_tables() -> dict[str, str]:
                 if "longest_stall_searches" in row
             },
         ),
-        "cost": grid("Route", costs),
+        "cost": by_family(costs),
         "length": table(
             ["Adapter", "Mean of all calls", "Last turn, after the user", "Last turn, after a result"],
             lengths,
@@ -277,52 +296,15 @@ def record_tables() -> dict[str, str]:
     return {"record": table(["What", "Measured"], rows)}
 
 
-def page() -> str:
-    """The page, with what stands between each pair of markers written afresh."""
-    tables = ranking_tables() | speed_tables() | selection_tables() | task_tables()
+def rewritten(page: Path) -> str:
+    """A page, with what stands between each pair of markers written afresh."""
+    tables = headline_tables() | ranking_tables() | speed_tables() | selection_tables() | task_tables()
     tables |= adapter_tables() | learning_tables() | record_tables()
     marked = re.compile(r"(<!-- ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
-    return marked.sub(
-        lambda match: f"{match[1]}\n{tables[match[2]]}\n{match[3]}", (DOCS / "benchmarks.md").read_text()
-    )
-
-
-def draw_chart() -> None:
-    import matplotlib.pyplot as plt
-
-    quality, sizes = load("quality"), load("speed")
-    figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.2), layout="constrained")
-    panels = (
-        (left, "mean", "4076 tools", "Mean nDCG@10, seven sets"),
-        (right, LIVE, "525 tools", "LiveMCPBench Recall@5"),
-    )
-    for axes, metric, size, title in panels:
-        for system, ms in sizes[size]["search_ms"].items():
-            if system in quality:
-                axes.scatter(
-                    ms, quality[system][metric], color="C0" if system.startswith("toolrank") else "grey"
-                )
-                axes.annotate(
-                    system,
-                    (ms, quality[system][metric]),
-                    xytext=(5, 3),
-                    textcoords="offset points",
-                    fontsize=8,
-                )
-        axes.set(xscale="log", xlabel=f"Median search at {size}, ms", title=title)
-        axes.margins(x=0.4, y=0.1)
-    for system, score in PUBLISHED.items():
-        right.axhline(score, color="C1", linestyle="--", linewidth=1)
-        right.text(
-            0.01,
-            score + 0.2,
-            f"{system} (published, no latency)",
-            fontsize=8,
-            transform=right.get_yaxis_transform(),
-        )
-    figure.savefig(DOCS / "quality-latency.png", dpi=110)
+    return marked.sub(lambda match: f"{match[1]}\n{tables[match[2]]}\n{match[3]}", page.read_text("utf-8"))
 
 
 if __name__ == "__main__":
-    (DOCS / "benchmarks.md").write_text(page())
-    draw_chart()
+    for page in PAGES:
+        page.write_text(rewritten(page), "utf-8")
+    draw_chart(ROOT / "docs" / "quality-latency.png")

@@ -1,4 +1,4 @@
-"""Whether the agent gets its tools: the default selection, later turns, the cut and the weak mark."""
+"""Whether the agent gets its tools: the default selection, later turns, how many hits, weak matches."""
 
 import random
 from collections.abc import Iterable, Sequence
