@@ -14,6 +14,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # tests/released compares with earlier releases.
       - uses: astral-sh/setup-uv@v7
         with:
           python-version: "3.11"
@@ -28,6 +29,10 @@ jobs:
             fi
           done
       - run: uv run pytest
+      - name: Check that nothing released is lost, with no skips
+        run: uv run pytest tests/released -k "not postgres"
+        env:
+          TOOLRANK_TEST_NO_SKIPS: "1"
       - run: bash .ci/build
       - uses: actions/upload-artifact@v4
         with:

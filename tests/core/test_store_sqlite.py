@@ -4,7 +4,6 @@ import resource
 import signal
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ import pytest
 from support.processes import make_read_only, obey_permissions, public_folder, start, succeed
 from toolrank import StoreError, Tool, UsageError
 from toolrank._storage import Example
-from toolrank._store import FILE_NAME, Usage, open_store
+from toolrank._store import FILE_NAME, open_store
 
 TOOLS = [Tool(f"tool{index:03}", "words " * 100, source="s") for index in range(300)]
 
@@ -21,21 +20,6 @@ def fill(folder):
     with open_store(folder, create=True) as store:
         store.update([("s", {}, TOOLS)])
     return folder / FILE_NAME
-
-
-def test_a_store_of_format_1_still_opens(tmp_path):
-    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as connection:
-        connection.executescript(Path(__file__).with_name("store_format_1.sql").read_text())
-    refund = Tool("refund", "Give money back.", source="café", examples=["undo it"])
-    with open_store(tmp_path) as store:
-        assert store.tools("café") == [refund]
-        assert store.get_vectors("model", [b"text"])[b"text"].tolist() == [0.5, -2.0]
-        assert store.examples() == [Example("undo that charge", "café/refund", "ada", "use")]
-        assert (store.head("model"), store.recall([b"chat"])) == (b"head", {b"chat": b"shown"})
-        assert store.usage() == [Usage("ada", "café/refund", 1, 1)]
-        store.update([("café", {"url": "https://shop.example/mcp"}, [refund])])
-        store.add_examples(store.examples())
-        assert store.revisions() == (1, 2)
 
 
 @pytest.mark.parametrize(

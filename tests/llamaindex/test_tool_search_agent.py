@@ -1,7 +1,6 @@
 import asyncio
 import json
 import threading
-from pathlib import Path
 
 import pytest
 from llama_index.core.agent.workflow import AgentInput, AgentWorkflow, ToolCallResult
@@ -11,6 +10,7 @@ from llama_index.core.tools import FunctionTool
 from llama_index.core.workflow import Context, HumanResponseEvent, InputRequiredEvent
 from llama_index.llms.openai import OpenAI, OpenAIResponses
 
+from released.recordings import WRITTEN
 from scripted_model import call, goals, parallel, say, search, use
 from support.conversations import EMAIL, PARCEL, PARCEL_CALL, REFUND, REFUND_CALL, catalogue, offered
 from support.llamaindex import REACT_ANSWER, ask, framework_tools, llm, react
@@ -193,7 +193,7 @@ def test_a_thinking_claude_never_sees_its_tools_change(model, loading):
 
 def resume(model, saved, kind, **options):
     """Say "yes, do it" in a conversation that version 0.1 saved. Returns what was saved, and the events."""
-    old = json.loads((Path(__file__).parent / "released" / f"{saved}.json").read_text())
+    old = json.loads((WRITTEN / "llamaindex" / f"{saved}.json").read_text())
     history = [ChatMessage.model_validate(message) for message in old["memory"]]
     history[-1].blocks.insert(0, ThinkingBlock(content="Hm."))
     agent = agent_of(llm(model, kind), k=2, **options)

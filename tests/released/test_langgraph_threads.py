@@ -1,22 +1,39 @@
 """Checkpoints and saved histories that a released version wrote carry on."""
 
-import json
-
 import pytest
 
+from released.recordings import on, prefix_digest, recording, tools
 from scripted_model import say, use
-from support.conversation_suite import EMAIL_CALL, PARCEL_CALL, REFUND_CALL, offered
+from support.conversations import EMAIL_CALL, PARCEL_CALL, REFUND_CALL, offered
 from support.langchain_agents import THREAD
-from support.langchain_released import CASES, RECORDING, start
-from support.released import prefix_digest, tools
+from support.routes import ROUTES
+from toolrank import Retriever, Tool
 
-RECORDS = {record["case"]: record for record in map(json.loads, RECORDING.read_text().splitlines())}
+_CLAUDE = ROUTES["langgraph on claude"]
+CASES = {
+    "claude opus 5.5": (_CLAUDE, None),
+    "claude sonnet 5.5": (on("langgraph on claude", "claude-sonnet-5-5"), None),
+    "claude sonnet 4.6": (on("langgraph on claude", "claude-sonnet-4-6"), None),
+    "claude bind": (_CLAUDE, "bind"),
+    "claude dispatch": (_CLAUDE, "dispatch"),
+    "responses": (ROUTES["langgraph on responses"], None),
+    "chat": (ROUTES["langgraph on chat"], None),
+}
+# Later versions correct the first one's schema, and always list the second.
+_TREATED_ANEW = [Tool("ring_bell", "Ring the bell", {"type": "object"}), Tool("write_todos", "Xylophone")]
+
+
+def start(case, run=lambda name, arguments: "ok"):
+    route, loading = CASES[case]
+    more, pinned = (_TREATED_ANEW, ["ring_bell"]) if route.api == "claude" else ([], [])
+    options = {"retriever": Retriever(mode="keyword"), "loading": loading, "pinned": pinned}
+    return route.start([*tools(), *more], run, **options)
 
 
 @pytest.mark.parametrize("kept", ["checkpoint", "messages"])
 @pytest.mark.parametrize("case", CASES)
 def test_no_tool_is_lost_and_what_claude_thought_about_is_unchanged(model, case, kept):
-    record, ran = RECORDS[case], []
+    record, ran = recording("langgraph", case), []
     model.recall(record["model"])
     program = start(case, lambda *call: ran.append(call) or "ok")
     conversation = program.open(record["held"])
@@ -39,7 +56,7 @@ def test_no_tool_is_lost_and_what_claude_thought_about_is_unchanged(model, case,
 
 
 def test_the_list_can_be_edited_later(model):
-    record = RECORDS["claude opus 5.5"]
+    record = recording("langgraph", "claude opus 5.5")
     model.recall(record["model"])
     program = start("claude opus 5.5")
     conversation = program.open(record["held"])
