@@ -22,7 +22,7 @@ def released(release, tmp_path_factory):
 
 
 def test_no_command_flag_variable_extra_or_entry_point_is_lost(released, tmp_path):
-    assert released.breaks_in(read(ROOT, tmp_path)) == []
+    released.assert_kept_in(read(ROOT, tmp_path))
 
 
 def test_every_variable_in_the_releases_manual_is_watched(release, released):

@@ -81,7 +81,7 @@ def test_no_name_or_parameter_is_lost(release):
             value = getattr(import_module(module), name)
             if isinstance(value, type):
                 today.add(f"{module}.{name}", *dir(value), *getattr(value, "model_fields", ()))
-    assert read(release).breaks_in(today) == []
+    read(release).assert_kept_in(today)
 
 
 @pytest.mark.parametrize(

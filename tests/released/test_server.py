@@ -79,4 +79,4 @@ def test_no_route_field_gateway_tool_or_setting_of_a_key_is_lost(release, tmp_pa
     for name in KEYS:
         monkeypatch.setenv(f"{name.upper()}_KEY", f"the-secret-of-{name}")
     released, today = (read(tree, keys_file, monkeypatch) for tree in (release, ROOT))
-    assert released.breaks_in(today) == []
+    released.assert_kept_in(today)

@@ -39,10 +39,10 @@ class Surface:
         if needed:
             self.needs[part].update(names)
 
-    def breaks_in(self, later):
-        """What would stop a program that was written for this version."""
+    def assert_kept_in(self, later):
+        """Fail with everything that would stop a program that was written for this version."""
         assert self.has
         kept = [part for part in self.has if part in later.has]
         lost = [f"{part} has lost {name}" for part in kept for name in self.has[part] - later.has[part]]
         new = [f"{part} now needs {name}" for part in kept for name in later.needs[part] - self.needs[part]]
-        return sorted(lost + new)
+        assert not lost + new, "\n".join(sorted(lost + new))
