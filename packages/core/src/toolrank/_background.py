@@ -6,9 +6,11 @@ import logging
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import anyio
+
+from toolrank._closing import Closing
 
 T = TypeVar("T")
 
@@ -21,7 +23,7 @@ def _from_another_thread(record: logging.LogRecord) -> bool:
     return record.threadName != _THREAD_NAME
 
 
-class BackgroundLoop:
+class BackgroundLoop(Closing):
     """Runs coroutines for any thread. `close`, or the interpreter's exit, cancels them and waits."""
 
     def __init__(self) -> None:
@@ -42,12 +44,6 @@ class BackgroundLoop:
         if self._thread.is_alive():
             self._loop.call_soon_threadsafe(self._closing.set)
             self._thread.join()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()
 
     async def _tracked(self, work: Coroutine[Any, Any, T]) -> T:
         # `Task.cancel()` is lost if a connection fails at that very moment; a scope's cancellation is not.

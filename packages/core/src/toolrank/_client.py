@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
+from toolrank._closing import Closing
 from toolrank._errors import RemoteError, UsageError
 from toolrank._forks import reset_now_and_after_fork
 from toolrank._hits import Hit, Hits
@@ -39,7 +40,7 @@ class _Copy:
     etag: str = ""
 
 
-class RemoteRetriever:
+class RemoteRetriever(Closing):
     """Searches through a toolrank server, wherever a `Retriever` would do. Safe for threads.
 
     `api_key` defaults to `TOOLRANK_API_KEY`. A search raises `RemoteError` if the server fails or takes
@@ -101,12 +102,6 @@ class RemoteRetriever:
 
     def close(self) -> None:
         self._http.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()
 
     @cached_property
     def _keywords(self) -> Searcher:

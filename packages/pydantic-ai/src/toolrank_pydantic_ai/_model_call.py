@@ -32,8 +32,7 @@ class ModelCall:
         settings: Any = {**(request.model_settings or {})}
         conversation = read(messages, given.instruction_parts or ())
         can, other_tools = _capabilities(request.model, settings), len(self._others) + len(given.native_tools)
-        frozen = can.frozen or any(cue.signature for cue in conversation.cues)
-        can = replace(can, frozen=frozen, strict=any(tool.strict for tool in tools), other_tools=other_tools)
+        can = replace(can, strict=any(tool.strict for tool in tools), other_tools=other_tools)
         choice = settings.get("tool_choice")
         forced = choice if isinstance(choice, list) else getattr(choice, "function_tools", [])
         needed = [*forced, *(tool.name for tool in tools if tool.tool_kind)]

@@ -15,6 +15,7 @@ from toolrank._calls.arguments import checked_arguments, invalid_arguments, read
 from toolrank._calls.lookup import find_tool
 from toolrank._calls.results import ToolCall, ToolResult
 from toolrank._calls.runners import run_async, run_blocking
+from toolrank._closing import Closing
 from toolrank._errors import UsageError
 from toolrank._sources.functions import FunctionTool
 from toolrank._steps import Steps, adrive, drive
@@ -31,7 +32,7 @@ Arguments: TypeAlias = Mapping[str, Any] | str | None
 Approve: TypeAlias = Callable[[ToolCall, Tool], bool | str | Awaitable[bool | str]]
 
 
-class Toolbox:
+class Toolbox(Closing):
     """Runs functions, and the tools of MCP client configs and OpenAPI specs (`sources`) or of a `store`.
 
     A spec is given as `{"spec": path, "base_url": url}`, with any of `name`, `headers`, `allow_writes`,
@@ -158,12 +159,6 @@ class Toolbox:
         """End the sessions and child processes of ingested tools."""
         if self.upstreams is not None:
             self.upstreams.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()
 
     async def __aenter__(self) -> Self:
         return self

@@ -10,7 +10,7 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import anyio
 
@@ -18,6 +18,7 @@ from toolrank._background import BackgroundLoop
 from toolrank._calls.catalogue import LiveCatalogue, SourceEntry, SourceLike
 from toolrank._calls.results import ToolResult
 from toolrank._calls.status import SourceStatus
+from toolrank._closing import Closing
 from toolrank._errors import ToolrankError, UsageError, needs_extra
 from toolrank._forks import reset_now_and_after_fork
 from toolrank._sources.credentials import Account
@@ -44,7 +45,7 @@ _FOLLOW_SECONDS = 1.0
 _Line: TypeAlias = tuple[str, Account | None]
 
 
-class Upstreams:
+class Upstreams(Closing):
     """The tools of MCP configs, specs and tool files (`sources`) and of a `store`, and the way to call them.
 
     A stored server starts on the first call to it. One in a config starts when its tools are first needed.
@@ -144,12 +145,6 @@ class Upstreams:
             loop.close()
         if self._own_store is not None:
             self._own_store.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()
 
     def _status(self, name: str, account: Account | None) -> SourceStatus:
         if held := self._servers.get((name, account)) or self._servers.get((name, None)):

@@ -32,9 +32,8 @@ class ChatDialect:
 
     def capabilities(self, model: str) -> Capabilities:
         self._binds_thinking = may_bind_thinking(model)
-        known = {"frozen": True} if any(cue.signature for cue in self.conversation.cues) else {}
         # Small local models, which this API often serves, seldom think of searching.
-        return Capabilities.of("chat", model, self.body, preloads_each_turn=True, **known)
+        return Capabilities.of("chat", model, self.body, preloads_each_turn=True)
 
     def write(self, plan: Plan, offer: Offer) -> Written:
         if not plan.loading:

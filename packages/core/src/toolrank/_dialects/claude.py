@@ -1,6 +1,7 @@
 """Reading and writing requests to the Claude Messages API."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from toolrank._dialects.claude_history import ClaudeHistory, content_blocks, is_thinking
 from toolrank._dialects.claude_searches import Answered, blank_result
@@ -40,14 +41,15 @@ class ClaudeDialect:
 
     def capabilities(self, model: str) -> Capabilities:
         self._model = model
-        # A thread's tools are fixed when it is made.
-        is_frozen = self.body.get("thread") or any(cue.signature for cue in self.conversation.cues)
-        can = Capabilities.of("claude", model, self.body, **({"frozen": True} if is_frozen else {}))
-        if self.body.get("thread") and can.defers and not can.adds_in_messages:
+        can = Capabilities.of("claude", model, self.body)
+        if not self.body.get("thread"):
+            return can
+        if can.defers and not can.adds_in_messages:
             # Adding a tool would mean editing a reply that only the API holds.
             for cue in self.conversation.cues:
                 cue.is_sealed = True
-        return can
+        # A thread's tools are fixed when it is made.
+        return replace(can, frozen=True)
 
     def write(self, plan: Plan, offer: Offer) -> Written:
         if not plan.loading and not self._answered and not self._missing(self.body.get("tools") or ()):

@@ -9,14 +9,14 @@ from toolrank._dialects.messages import Json, without
 from toolrank._dialects.offer import Offer, read_offer
 from toolrank._ledger.memory import Memory, Program, sample_of
 from toolrank._ledger.released import Scope, recall_released
+from toolrank._planner import held
 from toolrank._planner.calls import Resolved
-from toolrank._planner.capabilities import Capabilities, Way, pick_way
+from toolrank._planner.capabilities import Capabilities, Way, given_history, pick_way
 from toolrank._planner.conversation import Conversation
-from toolrank._planner.held import as_held
 from toolrank._planner.models import Api
 from toolrank._planner.plan import Access, Plan
 from toolrank._planner.planner import SHORT_LIST, Planner
-from toolrank._planner.shown import Shown, merge_shown
+from toolrank._planner.shown import Shown, merge_shown, voided
 from toolrank._safe_ledger import SafeLedger, key_of
 
 _TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls")
@@ -72,7 +72,7 @@ class PlannedRequest:
     def __init__(self, planner: Planner, dialect: Dialect, route: Route, offer: Offer | None = None) -> None:
         self._planner, self._dialect, self._observed = planner, dialect, route.observed
         self.model = route.model or str(dialect.body.get("model") or "")
-        can = replace(dialect.capabilities(self.model), **route.known)
+        can = given_history(replace(dialect.capabilities(self.model), **route.known), dialect.conversation)
         offer = offer or read_offer(dialect.body.get("tools") or (), dialect.api, can.vendor)
         self.offer = offer = offer if route.restores else replace(offer, is_verbatim=True, keeps_names=True)
         can = replace(
@@ -85,11 +85,16 @@ class PlannedRequest:
             can = NOTHING_CAN_BE_ADDED
         way = pick_way(planner.options.get("loading"), can, len(offer.roster))
         access = planner.access(route.context)
+        self._ledger, self._scope = (
+            SafeLedger(planner.options.get("retriever")),
+            [dialect.api, planner.shadow],
+        )
         self._memory: Memory | None = None
         is_long = offer.is_hosted or len(offer.roster) + len(offer.others) > SHORT_LIST
         shown = self._recall(access, way, can) if way and is_long else Shown()
-        self._forced: list[str] = []
-        self._tool_choice = self._as_shown(dialect.body.get("tool_choice"))
+        # On the wire a bare word, such as "auto", is no tool's name.
+        choice = given if isinstance(given := dialect.body.get("tool_choice"), dict) else None
+        self._tool_choice, self._forced = offer.roster.shown_choice(choice, offer.wire_name)
         self.plan = planner.plan(
             offer.roster,
             dialect.conversation,
@@ -100,8 +105,8 @@ class PlannedRequest:
             searchable=offer.deferred if offer.is_hosted else None,
             observed=route.observed,
         )
-        if self._memory and not {*self.plan.shown.get("listed", ())} <= {*shown.get("listed", ())}:
-            self.note(self._memory.voided())
+        if not {*self.plan.shown.get("listed", ())} <= {*shown.get("listed", ())}:
+            self.note(voided(dialect.conversation))
         self._kept = self.plan.shown
         if self._memory and self.plan.selection:
             self._memory.keep(self._kept)
@@ -139,36 +144,31 @@ class PlannedRequest:
 
     def remember(self, reply: Conversation, held_under: str = "") -> None:
         """Let the next request carry on from this reply, by history or by the provider's id. It blocks."""
-        if not (self._memory and self.plan.selection):
+        if not self.plan.selection:
             return
         self._planner.replied(self.plan, reply)
         shown = self.plan.shown
-        if shown != self._kept or not self._memory.is_unique:
+        if self._memory and (shown != self._kept or not self._memory.is_unique):
             self._memory.keep(shown, reply.cues[0])
         if held_under:
-            self._memory.keep_under(held_under, as_held(self.plan))
+            held.keep(self._ledger, self.plan, held_under, self._scope)
 
     def _recall(self, access: Access, way: Way, can: Capabilities) -> Shown:
         planner, dialect, offer = self._planner, self._dialect, self.offer
-        ledger, conversation = SafeLedger(planner.options.get("retriever")), dialect.conversation
         variant = [offer.digest, planner.options.get("k"), planner.pinned, dialect.body.get("model") or ""]
-        permitted = offer.roster.permitted(offer.roster.entries, access.allow) if access.allow else None
-        prompt = hashlib.sha256(conversation.instructions.encode(errors="replace")).hexdigest()[:16]
-        program = Program(
-            digest=key_of(variant, prompt, permitted, list(way), can.searches).hex(),
-            prompt=prompt,
-            tool_count=len(offer.roster if permitted is None else permitted),
-            sample=offer.sample if permitted is None else sample_of(permitted),
-            is_filtered=permitted is not None,
-        )
-        scope = [access.caller, dialect.api, planner.shadow]
-        self._memory = memory = Memory(ledger, conversation, scope, program, dialect.follows)
-        if (shown := memory.recall()) is not None:
-            if permitted is not None and "coverage" not in shown and "names" in shown:
+        conversation, lost = dialect.conversation, voided(dialect.conversation)
+        if dialect.follows:
+            shown = held.recall(self._ledger, access.caller, dialect.follows, self._scope)
+        else:
+            program = self._program(access, variant, [*way], can.searches)
+            self._memory = Memory(self._ledger, conversation, [access.caller, *self._scope], program)
+            shown = self._memory.recall()
+        if shown is not None:
+            if access.allow and "coverage" not in shown and "names" in shown:
                 # These were shown under another access filter.
                 shown["names"] = offer.roster.permitted(offer.roster.names(shown["names"]), access.allow)
             return shown
-        if not (dialect.follows or memory.voided()["void"]):
+        if not (dialect.follows or lost["void"]):
             return {}
         now = Scope(
             access.caller, dialect.api, way.loading, can.searches, planner.shadow, dialect.follows or None
@@ -176,25 +176,21 @@ class PlannedRequest:
         listed_loads = not can.adds_in_messages or any(
             name in self.model for name in _ADDITIONS_SINCE_RELEASE
         )
-        if not (released := recall_released(ledger, conversation, now, variant, listed_loads=listed_loads)):
-            return memory.voided()
+        released = recall_released(self._ledger, conversation, now, variant, listed_loads=listed_loads)
+        if not released:
+            return lost
         visible = [id for id in offer.places if offer.is_hosted and id not in offer.deferred]
         shown = merge_shown({"listed": offer.roster.names([*planner.pinned, *visible])}, released.shown)
-        return shown if released.is_exact else merge_shown(shown, memory.voided())
+        return shown if released.is_exact else merge_shown(shown, lost)
 
-    def _as_shown(self, choice: Any) -> Any:
-        """`tool_choice` under shown names, however it nests them. Those that it names become `_forced`."""
-        if isinstance(choice, list | tuple):
-            return [self._as_shown(item) for item in choice]
-        if not isinstance(choice, dict):
-            return choice
-        if "name" in choice and (entry := self.offer.roster.find(qualified_name(choice))):
-            self._forced.append(entry.name)
-            return {**choice, "name": self.offer.wire_name(entry)}
-        return {key: self._as_shown(value) for key, value in choice.items()}
-
-
-def qualified_name(call: Json) -> str:
-    """The id of the tool meant. A function outside any namespace has its own name for one."""
-    name, namespace = str(call.get("name")), call.get("namespace")
-    return f"{namespace}/{name}" if namespace and namespace != name else name
+    def _program(self, access: Access, variant: object, *route: object) -> Program:
+        offer, instructions = self.offer, self._dialect.conversation.instructions
+        permitted = offer.roster.permitted(offer.roster.entries, access.allow) if access.allow else None
+        prompt = hashlib.sha256(instructions.encode(errors="replace")).hexdigest()[:16]
+        return Program(
+            digest=key_of(variant, prompt, permitted, *route).hex(),
+            prompt=prompt,
+            tool_count=len(offer.roster if permitted is None else permitted),
+            sample=offer.sample if permitted is None else sample_of(permitted),
+            is_filtered=permitted is not None,
+        )

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable
 
 from toolrank._dialects.messages import Json, as_dict, json_text, with_text, without
 from toolrank._dialects.offer import Offer
-from toolrank._dialects.request import Written, qualified_name
+from toolrank._dialects.request import Written
 from toolrank._planner.capabilities import Capabilities
 from toolrank._planner.conversation import Conversation
 from toolrank._planner.models import Api
 from toolrank._planner.own_tools import CALL_TOOL, SEARCH_TOOL
 from toolrank._planner.plan import Plan
-from toolrank._planner.roster import Entry, Roster
+from toolrank._planner.roster import Entry, Roster, qualified_name
 
 
 def responses_function(definition: Json) -> Json:
@@ -45,7 +45,7 @@ class ResponsesDialect:
         self.body, self.client_search, self._searches = body, client_search, searches
         self.follows = body.get("previous_response_id") or conversation_id(body)
         self._items = list(map(as_dict, input_items(body)))
-        self.conversation = earlier.tail() if earlier else Conversation()
+        self.conversation = earlier or Conversation()
         self.conversation.system(body.get("instructions"))
         read_items(self.conversation, self._items)
 

@@ -33,7 +33,7 @@ from toolrank._dialects.rounds import (
     asks_for_json,
     without_searching,
 )
-from toolrank._memo import Memo
+from toolrank._planner import held
 from toolrank._planner.calls import Resolved
 from toolrank._planner.conversation import Conversation
 from toolrank._planner.own_tools import CALL_TOOL, SEARCH_TOOL
@@ -44,9 +44,6 @@ from toolrank._tool import canonical_json
 
 # As long as OpenAI keeps a response.
 _HANDOVER_SECONDS = 30 * 24 * 3600
-# Learning and shadow mode need the calls and words of a history that only the provider holds. The ledger
-# may not keep text, so the last of it stays in this process, by caller and the provider's id.
-_tails: Memo[tuple[str, str], Conversation] = Memo(1024)
 
 
 class ResponsesExchange(Exchange):
@@ -103,7 +100,7 @@ class ResponsesExchange(Exchange):
             self._only_filter(planner, route)
         elif body.get("tools"):
             holder = body.get("previous_response_id") or conversation_id(body)
-            earlier = _tails.get((planner.access(route.context).caller, holder)) if holder else None
+            earlier = held.tail(planner.access(route.context).caller, holder) if holder else None
             self._dialect = dialect = ResponsesDialect(body, searches, earlier)
             self.request = PlannedRequest(planner, dialect, route)
             was_released = dialect.follows and "directory" not in self.request.plan.shown
@@ -224,8 +221,8 @@ class ResponsesExchange(Exchange):
         said = as_sent(self._output) if self._dialect.client_search else self._output
         self.request.remember(read_items(Conversation(), [{"role": "user"}, *said]), holder)
         if holder and self._keeps_tail:
-            tail = read_items(self._dialect.conversation.tail(), self._output).tail()
-            _tails.put((self.request.plan.access.caller, holder), tail)
+            tail = read_items(self._dialect.conversation.tail(), self._output)
+            held.keep_tail(self.request.plan.access.caller, holder, tail)
         if holder and (shown_id != last_id or self._owed):
             call_ids: list[str] | list[None] = awaited(self._output) if conversation else [None]
             keys = [key_of("handover", conversation or shown_id, call_id) for call_id in call_ids]

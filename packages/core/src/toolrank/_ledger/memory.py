@@ -15,22 +15,20 @@ import hashlib
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, TypedDict, cast
+from typing import NamedTuple, cast
 
 import orjson
 
-from toolrank._memo import Memo
 from toolrank._planner.conversation import Conversation, Cue
 from toolrank._planner.search import MAX_RESULTS
-from toolrank._planner.shown import Shown, merge_shown
+from toolrank._planner.shown import Shown, merge_shown, voided
+from toolrank._planner.stowed import Stowed, stow, unstow
 from toolrank._safe_ledger import SafeLedger, key_of
 from toolrank._tool import canonical_json
 
 _LOOK_BACK = 12
 _NOTES_PER_KEY = 8
 _SAMPLE = 16
-
-_directories: Memo[bytes, str] = Memo(64)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,15 +52,13 @@ def sample_of(names: Iterable[str]) -> list[int]:
     return sorted(zlib.crc32(name.encode()) for name in names)[:_SAMPLE]
 
 
-class _Note(TypedDict):
-    """What one program had shown. The directory is large and seldom differs, so it has a key of its own."""
+class _Note(Stowed):
+    """What one program had shown."""
 
     program: str
     prompt: str
     tool_count: int
     sample: list[int]
-    shown: Shown
-    directory: str
 
 
 class _Keys(NamedTuple):
@@ -72,20 +68,16 @@ class _Keys(NamedTuple):
 
 
 class Memory:
-    """One request's view of the ledger. `follows` is the id under which a provider holds the history."""
+    """One request's view of the ledger."""
 
     def __init__(
-        self, ledger: SafeLedger, conversation: Conversation, scope: object, program: Program, follows: str
+        self, ledger: SafeLedger, conversation: Conversation, scope: object, program: Program
     ) -> None:
         self._ledger = ledger
         self._program = program
-        self._scope = scope
-        self._follows = follows
-        self._cues = conversation.cues
-        self._keys = dict(self._keys_by_cue()) if not follows else {}
-        self._held_key = key_of(scope, "held", follows)
-        keys = [key for keys in self._keys.values() for key in keys] or [self._held_key]
-        self._known = ledger.read(keys)
+        self._conversation, self._cues = conversation, conversation.cues
+        self._keys = dict(self._keys_by_cue(scope))
+        self._known = ledger.read([key for keys in self._keys.values() for key in keys])
 
     @property
     def is_unique(self) -> bool:
@@ -94,22 +86,17 @@ class Memory:
 
     def recall(self) -> Shown | None:
         """What the conversation had been shown by its last reply. None if it is new, or was lost."""
-        if self._follows:
-            return next((self._open(note) for note in self._notes(self._held_key)), None)
         best = {at: note for at in reversed(self._keys) if (note := self._likest(at))}
         for at, note in best.items():
             if self._is_ours(note):
                 unseen = [cue for cue in self._cues[at + 1 :] if cue.is_answered and not cue.is_search]
                 is_exact = note["program"] == self._program.digest and not unseen
-                return self._open(note) if is_exact else merge_shown(self._open(note), self.voided())
+                shown = unstow(self._ledger, note)
+                return shown if is_exact else merge_shown(shown, voided(self._conversation))
         for note in best.values():
             # Another agent has taken over. It has an opening of its own, and keeps the tools that both have.
-            return Shown(names=note["shown"].get("names", []), **self.voided())
+            return Shown(names=note["shown"].get("names", []), **voided(self._conversation))
         return None
-
-    def voided(self) -> Shown:
-        """The mark that none of the earlier requests can be repeated."""
-        return Shown(void=[cue.key for cue in self._cues if cue.is_answered])
 
     def keep(self, shown: Shown, reply: Cue | None = None) -> None:
         """Note what the last cue was shown: before the model is asked, and again with its `reply`."""
@@ -123,10 +110,6 @@ class Memory:
             values = values if self.is_unique else {}
             values[key] = merge_shown(shown, self._finds_of_twins(key))
         self._write(values)
-
-    def keep_under(self, id: str, shown: Shown) -> None:
-        """Note what is shown by a history that the provider holds under this id."""
-        self._write({key_of(self._scope, "held", id): shown})
 
     def _is_ours(self, note: _Note) -> bool:
         """Whether a note is of this very agent, whose tools may have been edited since."""
@@ -143,8 +126,8 @@ class Memory:
         found = [name for twin in twins for name in twin.get("found", ())][:MAX_RESULTS]
         return {"names": found, "found": found}
 
-    def _keys_by_cue(self) -> Iterator[tuple[int, _Keys]]:
-        digest = hashlib.sha256(canonical_json(self._scope))
+    def _keys_by_cue(self, scope: object) -> Iterator[tuple[int, _Keys]]:
+        digest = hashlib.sha256(canonical_json(scope))
         for at, cue in enumerate(self._cues):
             digest.update(canonical_json([turn.text.strip() for turn in cue.turns]))
             if at == 0 or at >= len(self._cues) - _LOOK_BACK:
@@ -174,37 +157,20 @@ class Memory:
     def _notes(self, key: bytes) -> list[_Note]:
         return cast(list[_Note], orjson.loads(self._known.get(key, b"[]")))
 
-    def _open(self, note: _Note) -> Shown:
-        if not note["directory"]:
-            return note["shown"]
-        key = bytes.fromhex(note["directory"])
-        directory: str = _directories.get(key) or orjson.loads(self._ledger.read([key]).get(key, b'""'))
-        return note["shown"] | {"directory": directory}
-
     def _write(self, values: dict[bytes, Shown]) -> None:
-        entries = {}
-        # A directory is written again at each user turn, so that it lasts as long as the notes that name it.
-        is_user_turn = not self._cues or bool(self._cues[-1].turns)
+        entries, ours = {}, self._program
         for key, shown in values.items():
-            directory_key = key_of("directory", shown["directory"]) if "directory" in shown else b""
-            if directory_key and (is_user_turn or not _directories.get(directory_key)):
-                entries[directory_key] = canonical_json(shown["directory"])
-                _directories.put(directory_key, shown["directory"])
-            others = [other for other in self._notes(key) if other["program"] != self._program.digest]
-            entries[key] = canonical_json([self._note(shown, directory_key), *others][:_NOTES_PER_KEY])
+            stowed, directory = stow(shown, renews=bool(self._cues[-1].turns))
+            note = _Note(
+                program=ours.digest,
+                prompt=ours.prompt,
+                tool_count=ours.tool_count,
+                sample=ours.sample,
+                **stowed,
+            )
+            others = [other for other in self._notes(key) if other["program"] != ours.digest]
+            entries |= {**directory, key: canonical_json([note, *others][:_NOTES_PER_KEY])}
         self._ledger.write(entries)
-
-    def _note(self, shown: Shown, directory_key: bytes) -> _Note:
-        # What the access filter withholds is part of the program.
-        kept = {name: value for name, value in shown.items() if name not in ("directory", "withheld")}
-        return _Note(
-            program=self._program.digest,
-            prompt=self._program.prompt,
-            tool_count=self._program.tool_count,
-            sample=self._program.sample,
-            shown=cast(Shown, kept),
-            directory=directory_key.hex(),
-        )
 
 
 def _mark(reply: Cue) -> str:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from toolrank._legal import Vendor
 from toolrank._planner import models
+from toolrank._planner.conversation import Conversation
 from toolrank._planner.models import Api
 from toolrank._planner.options import Loading
 
@@ -74,6 +75,12 @@ class Capabilities:
             defers = models.openai_defers(model)
             route = replace(route, defers=defers, defers_if_asked=True, adds_in_messages=True, cap=None)
         return replace(route, **known)
+
+
+def given_history(route: Capabilities, conversation: Conversation) -> Capabilities:
+    """Signed thinking shows that the model is Claude, whatever it is called. Gemini's fixes no list."""
+    has_thought = route.vendor != "gemini" and any(cue.signature for cue in conversation.cues)
+    return replace(route, frozen=True) if has_thought else route
 
 
 class Way(NamedTuple):

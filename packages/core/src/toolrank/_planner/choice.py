@@ -12,7 +12,7 @@ from toolrank._planner.calls import called_entry
 from toolrank._planner.plan import Plan
 from toolrank._planner.preload import Preload, Ranked
 from toolrank._planner.roster import Allow, Roster
-from toolrank._planner.shown import Shown, merge_shown
+from toolrank._planner.shown import Shown, merge_shown, voided
 from toolrank._tool import Tool
 
 
@@ -121,6 +121,4 @@ def _edition(plan: Plan) -> Shown:
     if earlier and earlier[-1].endswith(plan.roster.digest):
         return {}
     edition = Shown(editions=[f"{len(earlier)}:{plan.roster.digest}"])
-    if earlier or plan.is_opening:
-        edition["void"] = [cue.key for cue in plan.conversation.cues if cue.is_answered]
-    return edition
+    return edition | voided(plan.conversation) if earlier or plan.is_opening else edition

@@ -6,25 +6,31 @@ from toolrank._memo import Memo
 from toolrank._planner.conversation import Conversation
 from toolrank._planner.plan import Plan
 from toolrank._planner.shown import Shown
+from toolrank._planner.stowed import stow, unstow
 from toolrank._safe_ledger import SafeLedger, key_of
 from toolrank._tool import canonical_json
 
 # The ledger holds no message text, so only this process knows a history's last words.
-_tails: Memo[tuple[str, str], Conversation] = Memo(256)
+_tails: Memo[tuple[str, str], Conversation] = Memo(1024)
 
 
-def as_held(plan: Plan) -> Shown:
-    """What has been shown, once the messages that a plan added to are with the provider."""
-    held = plan.shown["names"] if plan.loading in ("native", "dispatch") else []
-    return plan.shown | {"held": held, "placed": {}, "void": []}
-
-
-def keep(ledger: SafeLedger, plan: Plan, id: str, agent: str) -> None:
-    _tails.put((plan.access.caller, id), plan.conversation.tail())
+def keep(ledger: SafeLedger, plan: Plan, id: str, agent: object) -> None:
+    """Note what has been shown, now that the messages that a plan added to are with the provider."""
     if plan.shown:
-        ledger.write({key_of("held by", plan.access.caller, agent, id): canonical_json(as_held(plan))})
+        held = plan.shown["names"] if plan.loading in ("native", "dispatch") else []
+        stowed, entries = stow(plan.shown | {"held": held, "placed": {}, "void": []}, renews=True)
+        ledger.write(entries | {key_of("held by", plan.access.caller, agent, id): canonical_json(stowed)})
 
 
-def recall(ledger: SafeLedger, caller: str, id: str, agent: str) -> tuple[Conversation, Shown]:
-    key, tail = key_of("held by", caller, agent, id), _tails.get((caller, id))
-    return tail.tail() if tail else Conversation(), orjson.loads(ledger.read([key]).get(key, b"{}"))
+def recall(ledger: SafeLedger, caller: str, id: str, agent: object) -> Shown | None:
+    key = key_of("held by", caller, agent, id)
+    return unstow(ledger, orjson.loads(known)) if (known := ledger.read([key]).get(key)) else None
+
+
+def keep_tail(caller: str, id: str, conversation: Conversation) -> None:
+    _tails.put((caller, id), conversation.tail())
+
+
+def tail(caller: str, id: str) -> Conversation:
+    """The conversation to tell the new messages to."""
+    return known.tail() if (known := _tails.get((caller, id))) else Conversation()

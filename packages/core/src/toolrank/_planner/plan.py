@@ -15,6 +15,7 @@ from toolrank._planner.roster import Allow, Entry, Roster
 from toolrank._planner.search import Found
 from toolrank._planner.selection import Selection
 from toolrank._planner.shown import Shown, additions
+from toolrank._tool import Tool
 
 
 class Access(NamedTuple):
@@ -22,6 +23,9 @@ class Access(NamedTuple):
 
     caller: str = ""
     allow: Allow | None = None
+
+    def permits(self, tool: Tool) -> bool:
+        return not self.allow or self.allow(tool)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,11 +111,10 @@ class Plan:
         return call
 
     def _resolve(self, name: str, arguments: Any) -> Resolved:
-        allow = self.access.allow
         if self.loading:
-            return resolve_call(self.roster, name, arguments, allow)
+            return resolve_call(self.roster, name, arguments, self.access.allow)
         entry = self.roster.find(name)
-        if entry and allow and not allow(entry.tool):
+        if entry and not self.access.permits(entry.tool):
             return forbidden(entry, arguments)
         if entry is None:
             return Resolved("unknown", name, arguments, refusal=f"There is no tool named {name[:200]!r}.")
@@ -122,8 +125,7 @@ class Plan:
         """Whether any call by this name would resolve to itself, so that it can be passed on unread."""
         if not (entry := self.roster.entries.get(name) if self.loading else self.roster.find(name)):
             return False
-        is_allowed = not self.access.allow or self.access.allow(entry.tool)
-        return is_allowed and not (self.loading and entry.altered)
+        return self.access.permits(entry.tool) and not (self.loading and entry.altered)
 
     def as_shown(self, name: str, arguments: Any) -> tuple[str, Any]:
         """A call in the application's history as the model has to read it: the reverse of `resolve`."""

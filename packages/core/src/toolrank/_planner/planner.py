@@ -2,16 +2,16 @@
 
 import copy
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self, TypeAlias, Unpack
+from typing import Any, Self, Unpack
 
 from toolrank._hits import Hits
 from toolrank._log import log_once
 from toolrank._planner import held, mentions
 from toolrank._planner.calls import Resolved, forbidden, resolve_call
-from toolrank._planner.capabilities import Capabilities, Way, pick_way
+from toolrank._planner.capabilities import Capabilities, Way, given_history, pick_way
 from toolrank._planner.choice import Pins, always_listed, asked_for, choosable, grown, unselected
 from toolrank._planner.conversation import Conversation
 from toolrank._planner.layout import lay_out, with_listed
@@ -20,14 +20,12 @@ from toolrank._planner.options import Options, check_options, with_context
 from toolrank._planner.plan import Access, Plan
 from toolrank._planner.preload import Ranked
 from toolrank._planner.ranker import rank, shared_retriever
-from toolrank._planner.roster import Roster
+from toolrank._planner.roster import Roster, Tools
 from toolrank._planner.search import SEARCH_RESULTS, Found, read_search
 from toolrank._planner.shown import Shown, merge_shown
 from toolrank._safe_ledger import SafeLedger
 from toolrank._searcher import Searcher
 from toolrank._tool import Tool
-
-Tools: TypeAlias = Roster | Sequence[Tool | Mapping[str, Any]]
 
 SHORT_LIST = 20
 _ANY_MODEL = Capabilities()
@@ -58,6 +56,10 @@ class Planner:
     def retriever(self) -> Searcher:
         retriever = self.options.get("retriever")
         return shared_retriever("hybrid") if retriever is None else retriever
+
+    @property
+    def _ledger(self) -> SafeLedger:
+        return SafeLedger(self.options.get("retriever"))
 
     @property
     def follows_calls(self) -> bool:
@@ -91,15 +93,12 @@ class Planner:
         reported nor learnt from.
         """
         started = time.perf_counter()
-        roster = tools if isinstance(tools, Roster) else Roster.of(tools, capabilities.vendor)
-        if capabilities.vendor != "gemini" and any(cue.signature for cue in conversation.cues):
-            # Signed thinking shows that the model is Claude, whatever it is called. Gemini's fixes no list.
-            capabilities = replace(capabilities, frozen=True)
+        roster = Roster.of(tools, capabilities.vendor)
         plan = Plan(
             shown=shown or {},
             roster=roster,
             conversation=conversation,
-            capabilities=capabilities,
+            capabilities=given_history(capabilities, conversation),
             access=context if isinstance(context, Access) else self.access(context),
             searchable=None if searchable is None else frozenset(roster.names(searchable)),
             on_refusal=self._observer.recorder.refused,
@@ -151,7 +150,7 @@ class Planner:
     ) -> Found:
         """The answer to a search outside any conversation. `ranking(query, k)` replaces the retriever's."""
         started, (caller, allow) = time.perf_counter(), access or self.access()
-        roster = tools if isinstance(tools, Roster) else Roster.of(tools)
+        roster = Roster.of(tools)
         query, limit = read_search(arguments)
         ranking = ranking or partial(rank, self.retriever, roster, allow=allow, caller=caller)
         hits = ranking(query, limit or self.options.get("k") or SEARCH_RESULTS) if query else Hits()
@@ -161,9 +160,8 @@ class Planner:
 
     def resolve(self, tools: Tools, name: str, arguments: Any, access: Access | None = None) -> Resolved:
         """What a call comes to, where the plan that led to it is no longer at hand."""
-        roster = tools if isinstance(tools, Roster) else Roster.of(tools)
         caller, allow = access or self.access()
-        if (call := resolve_call(roster, name, arguments, allow)).refusal:
+        if (call := resolve_call(Roster.of(tools), name, arguments, allow)).refusal:
             self._observer.recorder.refused(call, caller, "")
         return call
 
@@ -188,8 +186,7 @@ class Planner:
 
     def permits(self, definition: Mapping[str, Any], context: Any = None) -> bool:
         """Whether a tool may run. `definition` has a `Tool`'s fields."""
-        allow = self.access(context).allow
-        return not allow or allow(Tool(**definition))
+        return not self._allow or self.access(context).permits(Tool(**definition))
 
     @staticmethod
     def resume(notes: Iterable[Mapping[str, Shown]], tools: Collection[str]) -> tuple[str, Shown]:
@@ -210,21 +207,22 @@ class Planner:
         """The answer to a call, by id, for each tool that the access filter refuses."""
         if not (allow := access.allow):
             return {}
-        entries = (tools if isinstance(tools, Roster) else Roster.of(tools, None)).entries.values()
+        entries = Roster.of(tools, None).entries.values()
         return {entry.tool.id: forbidden(entry, {}).refusal for entry in entries if not allow(entry.tool)}
 
     def keep(self, plan: Plan, id: str, agent: str = "") -> None:
         """Note in the ledger what an agent was shown, in a history that the provider holds under this id."""
-        held.keep(SafeLedger(self.options.get("retriever")), plan, id, agent)
+        held.keep_tail(plan.access.caller, id, plan.conversation)
+        held.keep(self._ledger, plan, id, agent)
 
     def recall(self, id: str, access: Access, agent: str = "") -> tuple[Conversation, Shown]:
         """What `keep` noted: the conversation to tell the new messages to, and its `shown`."""
-        return held.recall(SafeLedger(self.options.get("retriever")), access.caller, id, agent)
+        return held.tail(access.caller, id), held.recall(self._ledger, access.caller, id, agent) or Shown()
 
     def prepare(self, tools: Tools, *, wait: bool = True) -> None:
         """Load the model and build the tools' vectors now, or raise `EncoderError`. For start-up."""
         if prepare := getattr(self.retriever, "prepare", None):
-            prepare((tools if isinstance(tools, Roster) else Roster.of(tools)).tools, wait=wait)
+            prepare(Roster.of(tools).tools, wait=wait)
 
     def _pick_way(self, plan: Plan) -> Way | None:
         roster, route, is_open = plan.roster, plan.capabilities, not plan.is_opening

@@ -21,6 +21,8 @@ from toolrank._tool import Tool, canonical_json, no_arguments
 
 Allow: TypeAlias = Callable[[Tool], bool]
 
+_NOT_TOOL_NAMES = ("type", "mode", "server_label")
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:
@@ -75,8 +77,10 @@ class Roster:
         self._matches: Memo[str, list[str]] = Memo(256)
 
     @staticmethod
-    def of(tools: Sequence[Tool | Mapping[str, Any]], vendor: Vendor | None = "any") -> "Roster":
+    def of(tools: "Tools", vendor: Vendor | None = "any") -> "Roster":
         """The roster of some tools or JSON definitions, cached. With no `vendor`, no schema changes."""
+        if isinstance(tools, Roster):
+            return tools
 
         def make() -> tuple[Roster, object]:
             repaired = filter(None, (_repaired(tool, vendor) for tool in tools))
@@ -105,19 +109,22 @@ class Roster:
         """The shown names of those that exist, once each."""
         return list(dict.fromkeys(entry.name for name in wanted if (entry := self.find(name))))
 
-    def shown_choice(self, choice: Any) -> tuple[Any, list[str]]:
-        """A framework's `tool_choice` under shown names, however it nests them, and those names."""
+    def shown_choice(
+        self, choice: Any, spell: Callable[[Entry], str] = lambda entry: entry.name
+    ) -> tuple[Any, list[str]]:
+        """A `tool_choice` with its tools, however nested, as `spell` names them; and their shown names."""
         required: list[str] = []
 
         def shown(value: Any) -> Any:
-            if isinstance(value, list):
+            if isinstance(value, list | tuple):
                 return [shown(item) for item in value]
-            if isinstance(value, dict):
-                return value | {key: shown(value[key]) for key in value if key not in ("type", "mode")}
-            if isinstance(value, str) and (entry := self.find(value)):
-                required.append(entry.name)
-                return entry.name
-            return value
+            if isinstance(value, dict) and "name" not in value:
+                return value | {key: shown(value[key]) for key in value if key not in _NOT_TOOL_NAMES}
+            name = qualified_name(value) if isinstance(value, dict) else value
+            if not (isinstance(name, str) and (entry := self.find(name))):
+                return value
+            required.append(entry.name)
+            return value | {"name": spell(entry)} if isinstance(value, dict) else spell(entry)
 
         return shown(choice), required
 
@@ -213,6 +220,8 @@ class Roster:
         return [self.entries[name] for name in self.permitted(self.entries, allow)]
 
 
+Tools: TypeAlias = Roster | Sequence[Tool | Mapping[str, Any]]
+
 _rosters: Memo[object, tuple[Roster, object]] = Memo(16)
 _definitions: Memo[object, tuple[Tool, Repair] | None] = Memo(8192, 16 * 2**20)
 
@@ -235,6 +244,12 @@ def read_definition(
         return _repaired(tool, vendor)
 
     return _definitions.remember((source, vendor, data), read, len(data))
+
+
+def qualified_name(call: Mapping[str, Any]) -> str:
+    """The id of the tool meant. A function outside any namespace has its own name for one."""
+    name, namespace = str(call.get("name")), call.get("namespace")
+    return f"{namespace}/{name}" if namespace and namespace != name else name
 
 
 def set_aside(name: str, reason: str) -> None:

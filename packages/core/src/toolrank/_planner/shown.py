@@ -4,6 +4,8 @@ from typing import Any, cast
 
 from typing_extensions import TypedDict
 
+from toolrank._planner.conversation import Conversation
+
 
 class Shown(TypedDict, total=False):
     """Plain JSON that holds tool names and no message text. A new conversation has `{}`."""
@@ -41,6 +43,11 @@ class Shown(TypedDict, total=False):
 def merge_shown(old: Shown | None, new: Shown | None) -> Shown:
     """Both together. Lists only grow at their end, and the first text stays."""
     return cast(Shown, _merge(old or {}, new or {}))
+
+
+def voided(conversation: Conversation) -> Shown:
+    """The mark that none of the earlier requests can be repeated."""
+    return Shown(void=[cue.key for cue in conversation.cues if cue.is_answered])
 
 
 def additions(old: Any, new: Any) -> Any:

@@ -8,11 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from operator import attrgetter
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from toolrank._closing import Closing
 from toolrank._collector import collector_paused
 from toolrank._storage import Bookmark, Example, News
 from toolrank._store.backend import Backend, Cursor, DamagedError, ReadOnlyError
@@ -49,7 +50,7 @@ class Usage:
     failures: int
 
 
-class Store(Cache):
+class Store(Cache, Closing):
     """A `Storage`, and the means to change it. Safe across threads, processes and forks."""
 
     def __init__(self, backend: Backend) -> None:
@@ -166,12 +167,6 @@ class Store(Cache):
             lambda body, calls, failures: Usage(body[0], body[1], calls, failures),
             "SELECT body, calls, failures FROM toolrank_usage ORDER BY calls DESC, used_at DESC",
         )
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()
 
     def __repr__(self) -> str:
         return f"Store({self.location!r})"
