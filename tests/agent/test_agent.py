@@ -66,6 +66,16 @@ def made(result):
     return [(call.name, answer.text) for call, answer in result.calls]
 
 
+def test_a_refused_tool_that_has_a_source_is_left_out_of_a_short_list(model, route):
+    tools = [Tool(name, source="files") for name in ("read", "wipe")]
+    route(
+        CannedToolbox(tools, lambda name, arguments: "ok"),
+        "Hello",
+        allow=lambda tool: tool.id != "files/wipe",
+    )
+    assert model.requests[0].visible == ["read"]
+
+
 def test_calls_run_in_order_until_the_model_answers(model, every_route, tools):
     both = parallel(say("Adding."), call("add", {"a": 1, "b": 2}), call("add", {"a": 3, "b": 4}))
     model.script(both, call("add", {"a": 3, "b": 7}), say("It is 10."))

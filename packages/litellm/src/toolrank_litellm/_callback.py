@@ -70,7 +70,11 @@ class ToolrankCallback(CustomLogger):
     async def async_pre_call_deployment_hook(self, kwargs: Json, call_type: CallTypes | None) -> Json | None:
         """Select for a call that has gone round the dispatcher."""
         api, tools, earlier = _APIS.get(call_type), kwargs.get("tools"), call_of(kwargs)
-        if not (api and tools) or isinstance(tools, _Selected) or enclosing_call.get():
+        if (
+            not (api and (tools or kwargs.get("functions")))
+            or isinstance(tools, _Selected)
+            or enclosing_call.get()
+        ):
             return None
         # A bridge to another API fires this again. A retry has the same API.
         if (earlier and earlier.api != api) or _calls_each_fallback(api, kwargs):
@@ -81,7 +85,7 @@ class ToolrankCallback(CustomLogger):
             self._has_warned = True
             warnings.warn(_CANNOT_SEARCH, ToolrankWarning, stacklevel=1)
         changed = call.first_round()
-        return changed | {"tools": _Selected(changed["tools"])} if "tools" in changed else changed
+        return changed | {"tools": _Selected(changed["tools"])} if changed.get("tools") else changed
 
     async def async_post_call_response_headers_hook(
         self,
@@ -118,7 +122,7 @@ async def _around_async(api: Api, kwargs: Json, send: Callable[[Json], Any]) -> 
 
 def _callback_for(api: Api, kwargs: Json) -> ToolrankCallback | None:
     # Even without tools, a history on the other two APIs may hold traces of a hidden round.
-    has_work = kwargs.get("model") and (kwargs.get("tools") or api != "chat")
+    has_work = kwargs.get("model") and (kwargs.get("tools") or kwargs.get("functions") or api != "chat")
     if not has_work or _calls_each_fallback(api, kwargs):
         return None
     # LiteLLM's MCP gateway turns one entry into many functions, and calls the same API again with those.

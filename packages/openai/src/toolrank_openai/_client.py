@@ -4,6 +4,7 @@ The SDK has no middleware. But `create`, `parse`, `stream` and the raw variants 
 `request` method, with the body not yet serialised, so the copy gets a `request` of its own.
 """
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
@@ -23,10 +24,12 @@ Client = TypeVar("Client", bound=openai.OpenAI | openai.AsyncOpenAI)
 
 _EXCHANGES: dict[str, Callable[[Planner, Json], Exchange]] = {
     "/chat/completions": partial(open_exchange, "chat"),
-    "/responses": partial(open_exchange, "responses"),
+    "/responses": partial(open_exchange, "responses", route=Route(sees_fetches=True)),
     "/responses/compact": partial(open_exchange, "responses", route=Route(observed=False)),
     "/responses/input_tokens": partial(open_exchange, "responses", route=Route(observed=False)),
 }
+# `retrieve` and `cancel` hand over a response that was made earlier.
+_FETCH = re.compile(r"get /responses/[^/]+|post /responses/[^/]+/cancel")
 
 
 def with_tool_search(client: Client, **options: Unpack[Options]) -> Client:
@@ -55,8 +58,11 @@ def _copy(original: Any, planner: Planner, /, **changes: Any) -> Any:
     is_async = isinstance(client, openai.AsyncOpenAI)
 
     def request(cast_to: type, options: "FinalRequestOptions", **streaming: Any) -> Any:
-        begin = _EXCHANGES.get(options.url.partition("?")[0])
-        if begin is None or not isinstance(options.json_data, dict):
+        path = options.url.partition("?")[0]
+        begin = _EXCHANGES.get(path) if isinstance(options.json_data, dict) else None
+        if planner.options.get("allow") and _FETCH.fullmatch(f"{options.method} {path}"):
+            begin = _EXCHANGES["/responses"]
+        if begin is None:
             return plain_request(cast_to, options, **streaming)
         wire = (AsyncWire if is_async else SyncWire)(
             client, partial(plain_request, cast_to, **streaming), options

@@ -35,7 +35,7 @@ class _Wire:
     def __init__(self, client: Any, request: Callable[..., Any], options: "FinalRequestOptions") -> None:
         self._client, self._request, self._options = client, request, options
         self._headers = dict(options.headers or {})
-        fields = {**options.json_data, **(options.extra_json or {})}  # type: ignore[dict-item]
+        fields = {**(options.json_data or {}), **(options.extra_json or {})}  # type: ignore[dict-item]
         self.body = {key: value for key, value in fields.items() if not isinstance(value, openai.Omit)}
         # The latest round: the SDK's unparsed reply, its HTTP response, and what was read from that.
         self._reply: Any = None
@@ -54,7 +54,7 @@ class _Wire:
 
     def _send(self, effect: Send | Forward) -> Any:
         options = copy(self._options)
-        options.json_data, options.extra_json = effect.body, None
+        options.json_data, options.extra_json = effect.body or None, None
         options.headers = {_RAW: "true", **self._headers} if isinstance(effect, Send) else self._headers
         return self._request(options)
 

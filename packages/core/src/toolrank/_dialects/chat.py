@@ -18,6 +18,11 @@ def chat_function(definition: Json) -> Json:
     return {"type": "function", "function": {**fields, "parameters": definition["input_schema"]}}
 
 
+def called_name(call: Json) -> str:
+    """The name in a call to a function or to a custom tool."""
+    return str((call.get("custom") or call.get("function") or {}).get("name") or "")
+
+
 class ChatDialect:
     """A Chat Completions request."""
 

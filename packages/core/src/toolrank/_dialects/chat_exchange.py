@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from uuid import uuid4
 
-from toolrank._dialects.chat import ChatDialect, read_messages, without_thinking
+from toolrank._dialects.chat import ChatDialect, called_name, read_messages, without_thinking
 from toolrank._dialects.chat_relay import ROUND_BREAK, Relay
 from toolrank._dialects.chat_stream import joined
 from toolrank._dialects.messages import Json, emit, json_text, without
@@ -175,8 +175,11 @@ class ChatExchange(Exchange):
         theirs, ours, answers = [], [], []
         for call in calls:
             function = call.get("function") or {}
-            name = function.get("name") or ""
-            meant = self.request.plan.resolve(name, function.get("arguments"))
+            name = called_name(call)
+            if not (function or self.request.forbids(name)):
+                theirs.append(call)
+                continue
+            meant = self.request.resolve(name, function.get("arguments"))
             if meant.kind in ("search", "refused"):
                 ours.append(replayable_call(call))
                 text = yield from blocking(self.request.answer, meant)
@@ -214,7 +217,7 @@ class ChatExchange(Exchange):
 def replayable_call(call: Json) -> Json:
     """A call as history can hold it. Some servers give no id, and some fail on arguments that are broken."""
     call = {**without(call, "index"), "id": call.get("id") or f"call_{uuid4().hex}"}
-    if "function" not in call:
+    if not call.get("function"):
         return call
     written = call["function"].get("arguments")
     arguments = json_text(written) if parse_arguments(written) else "{}"

@@ -132,7 +132,7 @@ class ClaudeExchange(Exchange):
         return bool(self.request.plan.loading) and names == {SEARCH_TOOL}
 
     def _take_call(self, call: Json, followed: int) -> Steps[tuple[list[Json], list[Json]]]:
-        meant = self.request.plan.resolve(call["name"], call["input"])
+        meant = self.request.resolve(call["name"], call["input"])
         if meant.kind not in ("search", "refused"):
             own = {**call, "name": meant.name, "input": meant.arguments} if meant.kind == "tool" else call
             return [own], [own]

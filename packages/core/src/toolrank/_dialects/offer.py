@@ -1,8 +1,9 @@
 """The `tools` of a request, read once for each distinct list."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from toolrank._limits import check_tool_count
 from toolrank._memo import Memo
 from toolrank._planner.models import Api
 from toolrank._planner.roster import Entry, Roster, read_definition
-from toolrank._tool import Tool, canonical_json
+from toolrank._tool import Tool, canonical_json, no_arguments
 
 _PLACEMENT = ("cache_control", "defer_loading")
 
@@ -35,6 +36,8 @@ class Offer:
     """By tool id."""
     others: tuple[int, ...]
     """The provider's own tools, and whatever else is not a function."""
+    unplanned: Roster = field(default_factory=lambda: Roster(()))
+    """The caller's tools that are never selected from, such as custom ones. They are only filtered."""
     deferred: frozenset[str] = frozenset()
     cache_marks: tuple[int, ...] = ()
     is_hosted: bool = False
@@ -67,18 +70,14 @@ class Offer:
         keeps_name = self.keeps_names or (is_member and is_legal_name(entry.tool.name, "openai"))
         return entry.tool.name if keeps_name else entry.name
 
-    def less(self, given: Sequence[Json], dropped: Sequence[Entry]) -> list[Json]:
-        """The caller's list without some of its functions."""
-        gone = {self.places[entry.tool.id] for entry in dropped}
-        namespaces = {place.item for place in gone if place.member is not None}
-        tools = []
-        for index, tool in enumerate(given):
-            if index in namespaces:
-                members = [one for at, one in enumerate(tool["tools"]) if Place(index, at) not in gone]
-                tools += [{**tool, "tools": members}] if members else []
-            elif Place(index) not in gone:
-                tools.append(tool)
-        return tools
+    def given_id(self, entry: Entry) -> str:
+        """What a tool goes by in the list as it was given. An adapter's own list has shown names."""
+        return entry.name if self.is_verbatim and not self.keeps_names else entry.tool.id
+
+    def find(self, name: str) -> Entry | None:
+        """The tool, planned or not, that a call by this name is to."""
+        unplanned = self.unplanned.find(name)
+        return unplanned if unplanned and unplanned.tool.id == name else self.roster.find(name) or unplanned
 
     def with_cache_mark(self, tools: list[Json], given: Sequence[Json]) -> list[Json]:
         """The caller's mark meant "cache the tools", and the tool that bore it may be gone or deferred."""
@@ -109,6 +108,18 @@ def own_offer(roster: Roster, tools: Sequence[Json]) -> Offer:
     )
 
 
+def without_tools(tools: Iterable[Any], ids: Collection[str], namespace: str = "") -> list[Json]:
+    """A list without some of the caller's tools, and without any namespace that this leaves empty."""
+    kept = []
+    for tool in tools:
+        if _is_namespace(tool):
+            members = without_tools(tool["tools"], ids, tool["name"])
+            kept += [{**tool, "tools": members}] if members else []
+        elif not any(id in ids for id, _ in _callers_tools([tool], namespace)):
+            kept.append(tool)
+    return kept
+
+
 def _read(tools: Sequence[Any], api: Api, vendor: Vendor | None, digest: str) -> Offer:
     repaired: list[tuple[Tool, Repair]] = []
     places: dict[str, Place] = {}
@@ -136,6 +147,9 @@ def _read(tools: Sequence[Any], api: Api, vendor: Vendor | None, digest: str) ->
         roster=Roster(repaired, vendor),
         places=places,
         others=tuple(others),
+        unplanned=Roster(
+            (_unplanned(id, fields) for id, fields in _callers_tools(tools) if id not in places), None
+        ),
         deferred=frozenset(deferred),
         cache_marks=tuple(index for index in replaced if tools[index].get("cache_control")),
         is_hosted=bool(hosted),
@@ -144,11 +158,37 @@ def _read(tools: Sequence[Any], api: Api, vendor: Vendor | None, digest: str) ->
     )
 
 
+def _callers_tools(tools: Iterable[Any], namespace: str = "") -> Iterator[tuple[str, Json]]:
+    """The id and the definition of each tool that the caller runs, in any API's shape."""
+    for tool in tools:
+        if _is_namespace(tool):
+            yield from _callers_tools(tool["tools"], tool["name"])
+        elif isinstance(tool, dict) and (kind := tool.get("type") or "function") in ("function", "custom"):
+            fields = tool.get(kind, tool)
+            if isinstance(fields, dict) and str(fields.get("name") or "").strip():
+                yield f"{namespace}/{fields['name']}" if namespace else str(fields["name"]), fields
+
+
+def _unplanned(id: str, fields: Json) -> tuple[Tool, Repair]:
+    name, schema = str(fields["name"]), fields.get("input_schema", fields.get("parameters"))
+    schema = deepcopy(schema) if isinstance(schema, dict) else no_arguments()
+    tool = Tool(name, str(fields.get("description") or ""), schema, id[: -len(name) - 1])
+    return tool, Repair(schema)
+
+
+def _is_namespace(item: Any) -> bool:
+    return (
+        isinstance(item, dict)
+        and item.get("type") == "namespace"
+        and bool(item.get("name") and item.get("tools"))
+    )
+
+
 def _functions_in(item: Any, api: Api) -> list[tuple[int | None, Json]]:
     if not isinstance(item, dict):
         return []
-    if api == "responses" and item.get("type") == "namespace" and item.get("name"):
-        members = item.get("tools") or []
+    if api == "responses" and _is_namespace(item):
+        members = item["tools"]
         return list(enumerate(members)) if all(_functions_in(one, api) for one in members) else []
     fields = item.get("function") if api == "chat" else item
     kinds = (None, "custom") if api == "claude" else (None, "function")

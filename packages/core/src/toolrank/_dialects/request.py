@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 from toolrank._dialects.messages import Json, without
-from toolrank._dialects.offer import Offer, read_offer
+from toolrank._dialects.offer import Offer, read_offer, without_tools
 from toolrank._ledger.memory import Memory, Program, sample_of
 from toolrank._ledger.released import Scope, recall_released
 from toolrank._planner import held
@@ -38,6 +38,8 @@ class Route:
     """False for a request that reaches no model, such as a token count. Nothing is reported or kept."""
     restores: bool = True
     """The adapter can change the reply. If not, tools keep their own names and schemas."""
+    sees_fetches: bool = False
+    """A background response that is fetched later passes through the adapter too."""
     known: Mapping[str, Any] = field(default_factory=dict)
     """The fields of `Capabilities` that differ on this route from the vendor's own API."""
 
@@ -107,6 +109,7 @@ class PlannedRequest:
         )
         if not {*self.plan.shown.get("listed", ())} <= {*shown.get("listed", ())}:
             self.note(voided(dialect.conversation))
+        self._refused = planner.refusals(offer.unplanned, access)
         self._kept = self.plan.shown
         if self._memory and self.plan.selection:
             self._memory.keep(self._kept)
@@ -121,11 +124,22 @@ class PlannedRequest:
         body, betas = self._dialect.write(self.plan, self.offer)
         if self.plan.loading and self._forced:
             body = {**body, "tool_choice": self._tool_choice}
-        if self.plan.dropped:
-            tools = self.offer.less(body["tools"], self.plan.dropped)
+        hidden = {*map(self.offer.given_id, self.plan.dropped), *self._refused}
+        if hidden and not self._planner.shadow:
+            tools = without_tools(body["tools"], hidden)
             # An empty list is refused, and so are the options that go with one.
             body = {**body, "tools": tools} if tools else without(body, "tools", *_TOOL_OPTIONS)
         return Written(body, betas)
+
+    def forbids(self, name: str) -> bool:
+        """Whether the access filter refuses the caller's tool of this name, of whatever kind."""
+        return bool((entry := self.offer.find(name)) and not self.plan.access.permits(entry.tool))
+
+    def resolve(self, name: str, arguments: Any) -> Resolved:
+        """As `plan.resolve`, with the access filter applied to the unplanned tools too."""
+        if (entry := self.offer.find(name)) and entry.tool.id in self._refused:
+            return self._planner.resolve(self.offer.unplanned, name, arguments, self.plan.access)
+        return self.plan.resolve(name, arguments)
 
     def answer(self, call: Resolved) -> str:
         """The result of a search or of a refused call. After a search, `plan.found` has more. It blocks."""

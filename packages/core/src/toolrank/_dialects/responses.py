@@ -12,6 +12,9 @@ from toolrank._planner.own_tools import CALL_TOOL, SEARCH_TOOL
 from toolrank._planner.plan import Plan
 from toolrank._planner.roster import Entry, Roster, qualified_name
 
+# The items by which a model calls one of the caller's tools.
+CALLS = ("function_call", "custom_tool_call")
+
 
 def responses_function(definition: Json) -> Json:
     """A definition with `input_schema`, as a Responses tool. Strict mode would require every argument."""
@@ -35,14 +38,9 @@ class ResponsesDialect:
     api: Api = "responses"
 
     def __init__(
-        self,
-        body: Json,
-        searches: Collection[str] = (),
-        earlier: Conversation | None = None,
-        *,
-        client_search: bool = True,
+        self, body: Json, searches: Collection[str] = (), earlier: Conversation | None = None
     ) -> None:
-        self.body, self.client_search, self._searches = body, client_search, searches
+        self.body, self.client_search, self._searches = body, True, searches
         self.follows = body.get("previous_response_id") or conversation_id(body)
         self._items = list(map(as_dict, input_items(body)))
         self.conversation = earlier or Conversation()
@@ -189,7 +187,7 @@ def _untied(items: list[Json], orphans: set[int]) -> list[Json]:
     untied = []
     follows_orphan = False
     for at, item in enumerate(items):
-        is_said = item.get("type") == "function_call" or item.get("role") == "assistant"
+        is_said = item.get("type") in CALLS or item.get("role") == "assistant"
         untied.append(without(item, "id") if follows_orphan and is_said else item)
         follows_orphan = at in orphans or (follows_orphan and is_said)
     return untied

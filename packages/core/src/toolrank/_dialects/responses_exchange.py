@@ -2,10 +2,9 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict, replace
 
 from toolrank._dialects.messages import Json, as_dict, emit, json_text, without
-from toolrank._dialects.request import NOTHING_CAN_BE_ADDED, PlannedRequest, Route
+from toolrank._dialects.request import PlannedRequest, Route
 from toolrank._dialects.responses import (
     ResponsesDialect,
     additional_tools,
@@ -38,6 +37,7 @@ from toolrank._planner.calls import Resolved
 from toolrank._planner.conversation import Conversation
 from toolrank._planner.own_tools import CALL_TOOL, SEARCH_TOOL
 from toolrank._planner.planner import Planner
+from toolrank._planner.roster import qualified_name
 from toolrank._safe_ledger import SafeLedger, key_of
 from toolrank._steps import Steps, blocking
 from toolrank._tool import canonical_json
@@ -96,29 +96,26 @@ class ResponsesExchange(Exchange):
             searches = search_ids(input_items(body))
             body = {**body, "input": as_sent(input_items(body))}
         self.body = body
-        if body.get("tools") and body.get("background"):
-            self._only_filter(planner, route)
-        elif body.get("tools"):
-            holder = body.get("previous_response_id") or conversation_id(body)
-            earlier = held.tail(planner.access(route.context).caller, holder) if holder else None
-            self._dialect = dialect = ResponsesDialect(body, searches, earlier)
-            self.request = PlannedRequest(planner, dialect, route)
-            was_released = dialect.follows and "directory" not in self.request.plan.shown
-            dialect.client_search = self.request.offer.is_hosted or has_searches or bool(was_released)
-            self.body = self.request.write().body
-            self.reads_reply = self.request.reads_reply
+        if body.get("tools"):
+            self._plan(planner, route, searches, has_searches=has_searches)
 
-    def _only_filter(self, planner: Planner, route: Route) -> None:
-        """In the background nobody is there to answer a search, or to map a call back."""
-        if planner.options.get("allow"):
-            route = replace(route, observed=False, restores=False, known=asdict(NOTHING_CAN_BE_ADDED))
-            self.body = PlannedRequest(planner, ResponsesDialect(self.body), route).write().body
+    def _plan(self, planner: Planner, route: Route, searches: set[str], *, has_searches: bool) -> None:
+        holder = self.body.get("previous_response_id") or conversation_id(self.body)
+        earlier = held.tail(planner.access(route.context).caller, holder) if holder else None
+        self._dialect = dialect = ResponsesDialect(self.body, searches, earlier)
+        self.request = PlannedRequest(planner, dialect, route)
+        was_released = dialect.follows and "directory" not in self.request.plan.shown
+        dialect.client_search = self.request.offer.is_hosted or has_searches or bool(was_released)
+        self.body = self.request.write().body
+        self.reads_reply = self.request.reads_reply
 
     def _is_plain(self, item: Json) -> bool:
         if item.get("type") == "reasoning":
             # Claude's is bound to the hidden turns. With no selection, no later request will take it out.
             plan = self.request.plan
             return not (self._rounds and plan.capabilities.frozen and not plan.loading)
+        if item.get("type") == "custom_tool_call":
+            return not self.request.forbids(self._shown_name(item))
         if item.get("type") != "function_call":
             return not (self.request.plan.loading and is_search(item))
         hides_namespace = item.get("namespace") == item["name"] and not self._dialect.client_search
@@ -126,6 +123,8 @@ class ResponsesExchange(Exchange):
 
     def _shown_name(self, call: Json) -> str:
         name: str = call.get("name", SEARCH_TOOL)
+        if call.get("namespace") and self.request.offer.unplanned.find(id := qualified_name(call)):
+            return id
         is_own = is_search(call) or name == CALL_TOOL
         return entry.name if not is_own and (entry := entry_of(call, self.request.plan.roster)) else name
 
@@ -174,7 +173,7 @@ class ResponsesExchange(Exchange):
 
     def _take_call(self, call: Json) -> tuple[Json | None, list[Json]]:
         """A call as the caller sees it, if at all, and the answer that is shown with it."""
-        meant = self.request.plan.resolve(self._shown_name(call), call.get("arguments"))
+        meant = self.request.resolve(self._shown_name(call), call.get("arguments"))
         if meant.kind in ("tool", "unknown"):
             return self._own_call(call, meant), []
         text = self.request.answer(meant)
@@ -184,7 +183,8 @@ class ResponsesExchange(Exchange):
             output = hosted_output(call, tools, plan.found.note, text)
             self._owed += client_answer(output)
             return hosted_call(call), [output]
-        self._owed.append({"type": "function_call_output", "call_id": call["call_id"], "output": text})
+        kind = "custom_tool_call_output" if call["type"] == "custom_tool_call" else "function_call_output"
+        self._owed.append({"type": kind, "call_id": call["call_id"], "output": text})
         if meant.kind == "search" and plan.loading == "native" and plan.found.entries:
             self._owed.append(additional_tools(self._dialect.definitions(plan.found.entries, offer)))
         return None, []

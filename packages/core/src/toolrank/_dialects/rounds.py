@@ -69,6 +69,9 @@ class Exchange(ABC):
 
 def without_searching(body: Json, no_tools: Any) -> Json:
     """The last round's body. `no_tools` is the API's `tool_choice` for an answer in words."""
+    if not body.get("tools") and "thread" not in body:
+        # The access filter has left none, and `tool_choice` alone is refused.
+        return body
     choice = body.get("tool_choice")
     if (choice.get("type") if isinstance(choice, dict) else choice) not in ("required", "any"):
         return {**body, "tool_choice": no_tools}

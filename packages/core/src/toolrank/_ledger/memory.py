@@ -158,7 +158,7 @@ class Memory:
         return cast(list[_Note], orjson.loads(self._known.get(key, b"[]")))
 
     def _write(self, values: dict[bytes, Shown]) -> None:
-        entries, ours = {}, self._program
+        entries, ours = dict[bytes, bytes](), self._program
         for key, shown in values.items():
             stowed, directory = stow(shown, renews=bool(self._cues[-1].turns))
             note = _Note(
