@@ -5,12 +5,12 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from typing_extensions import Format
+
 
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
     """Also where an annotation names something imported only for type checking."""
     if sys.version_info >= (3, 14):
-        from annotationlib import Format
-
         # Such names need no quotes from 3.14 on, and by default raise `NameError` here.
         return inspect.signature(function, annotation_format=Format.FORWARDREF)
     return inspect.signature(function)
