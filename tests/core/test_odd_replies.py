@@ -3,12 +3,12 @@
 import json
 
 import anthropic
-import httpx2
 import openai
 import pytest
 
 import toolrank_anthropic
 import toolrank_openai
+from support.canned import canned_client, events
 from support.conversations import PARCEL, REFUND, catalogue
 from toolrank import Retriever
 from toolrank._dialects.chat import chat_function
@@ -33,22 +33,9 @@ def _own_ledger(tmp_path, monkeypatch):
 
 def serving(*replies, sdk=openai.OpenAI, **options):
     """A wrapped client whose server sends these bodies in turn, and the requests that it gets."""
-    pending, sent = list(replies), []
-
-    def answer(request):
-        sent.append(json.loads(request.content))
-        if isinstance(reply := pending.pop(0), str):
-            return httpx2.Response(200, text=reply, headers={"content-type": "text/event-stream"})
-        return httpx2.Response(200, json=reply)
-
-    http = httpx2.Client(transport=httpx2.MockTransport(answer))
-    client = sdk(base_url="http://127.0.0.1", api_key="none", http_client=http, max_retries=0)
+    client, sent = canned_client(sdk, replies)
     adapter = toolrank_openai if sdk is openai.OpenAI else toolrank_anthropic
     return adapter.with_tool_search(client, retriever=KEYWORDS, **options), sent
-
-
-def events(*items):
-    return "".join(f"event: {item.get('type', '')}\ndata: {json.dumps(item)}\n\n" for item in items)
 
 
 def chunks(*parts):

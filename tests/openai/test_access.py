@@ -1,11 +1,9 @@
 """The access filter on calls that are not to planned functions: custom, legacy and in the background."""
 
-import json
-
-import httpx2
 import openai
 import pytest
 
+from support.canned import canned_client
 from support.conversations import REFUND
 from support.openai_apps import chat_functions, functions, user
 from support.routes.event_loop import wait_for
@@ -18,26 +16,9 @@ CUSTOM = [{"type": "custom", "name": "shell", "description": "Risky"}, {"type": 
 LEGACY = [{"name": "shell", "description": "Risky"}, {"name": "sql"}]
 
 
-@pytest.fixture(autouse=True)
-def _own_ledger(tmp_path, monkeypatch):
-    monkeypatch.setenv("TOOLRANK_CACHE_DIR", str(tmp_path))
-
-
 def serving(*replies, sdk=openai.OpenAI, **options):
     """A client whose server sends these bodies, or lists of events, in turn; and the bodies that it gets."""
-    pending, sent = list(replies), []
-
-    def answer(request):
-        sent.append(json.loads(request.content or "null"))
-        if isinstance(reply := pending.pop(0), dict):
-            return httpx2.Response(200, json=reply)
-        text = "".join(f"data: {json.dumps(event)}\n\n" for event in reply)
-        return httpx2.Response(200, text=text, headers={"content-type": "text/event-stream"})
-
-    http = (httpx2.Client if sdk is openai.OpenAI else httpx2.AsyncClient)(
-        transport=httpx2.MockTransport(answer)
-    )
-    client = sdk(base_url="http://127.0.0.1", api_key="none", http_client=http, max_retries=0)
+    client, sent = canned_client(sdk, replies)
     # By description, which a call does not carry.
     options = {"allow": lambda tool: tool.description != "Risky", **options}
     return with_tool_search(client, retriever=Retriever(mode="keyword"), **options), sent
