@@ -46,7 +46,9 @@ def chat(messages, tools=CHAT, can_search=True, **options):
 
 def claude(messages, tools=CLAUDE, model="claude-opus-5-5", can_search=True, loading=None, **fields):
     body = {"model": model, "max_tokens": 2000, "messages": messages, "tools": tools, **fields}
-    return exchange("claude", body, Route(known={"searches": can_search}), loading=loading)
+    return exchange(
+        "claude", body, Route(restores=can_search, known={"searches": can_search}), loading=loading
+    )
 
 
 def send(exchange):

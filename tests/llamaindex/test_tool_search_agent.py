@@ -191,6 +191,19 @@ def test_a_thinking_claude_never_sees_its_tools_change(model, loading):
     assert all(request.tools == model.requests[0].tools for request in model.requests)
 
 
+@pytest.mark.parametrize(("was_shadow", "shadow"), [(False, True), (True, False), (True, True)])
+def test_thinking_from_before_a_switch_is_left_out(model, was_shadow, shadow):
+    claude, tools = llm(model, ClaudeBehindAGateway), framework_tools()[:30]
+    before = ToolSearchAgent(llm=claude, tools=tools, retriever=KEYWORDS, shadow=was_shadow)
+    after = ToolSearchAgent(llm=claude, tools=tools, retriever=KEYWORDS, shadow=shadow)
+    ctx, memory = Context(before), Memory.from_defaults()
+    ask(before, REFUND, ctx=ctx, memory=memory)
+    history = memory.get_all()
+    history[-1].blocks.insert(0, ThinkingBlock(content="Hm."))
+    ctx, memory = Context.from_dict(after, ctx.to_dict()), Memory.from_defaults(chat_history=history)
+    assert keeps_thinking(ask(after, "Thanks", ctx=ctx, memory=memory)) == (was_shadow == shadow)
+
+
 def resume(model, saved, kind, **options):
     """Say "yes, do it" in a conversation that version 0.1 saved. Returns what was saved, and the events."""
     old = json.loads((WRITTEN / "llamaindex" / f"{saved}.json").read_text())

@@ -36,12 +36,14 @@ def carry_on(model, tmp_path, monkeypatch):
     """Use old tools, search for a new one and use it again. Returns the requests that this took."""
     monkeypatch.setenv("TOOLRANK_CACHE_DIR", str(tmp_path))
 
-    def carry_on(case, *, with_ledger=True):
+    def carry_on(case, *, with_ledger=True, shadow=False):
         record, ran = recording("sdks", case), []
         model.recall(record["model"])
         if with_ledger:
             restore_ledger(record)
         conversation = start(*CASES[case], lambda *call: ran.append(call) or "ok").open(record["held"])
+        conversation.program.options["shadow"] = shadow
+        conversation.program.connect()
         new = next(tool.name for tool in reversed(tools()) if tool.name not in record["offered"])
         calls = [PARCEL_CALL, REFUND_CALL, (new, {}), EMAIL_CALL, (new, {})]
         for name, arguments in calls:
@@ -66,6 +68,11 @@ def test_what_claude_has_thought_about_is_unchanged(carry_on, case):
     record, requests = recording("sdks", case), carry_on(case)
     assert {prefix_digest(request, record["messages"]) for request in requests} == {record["prefix"]}
     assert "block_binding" not in requests[0].body["thinking"]
+
+
+@pytest.mark.parametrize("case", ["claude with additions", "claude dispatch", "run_agent on claude"])
+def test_a_live_conversation_goes_on_in_shadow_mode(carry_on, case):
+    assert "block_binding" in carry_on(case, shadow=True)[0].body["thinking"]
 
 
 @pytest.mark.parametrize("case", CASES)

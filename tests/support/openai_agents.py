@@ -23,6 +23,10 @@ def function_tools(tools, run, **fields):
 
 
 def sdk_model(api, name, wrap=lambda client: client):
-    """It finds the scripted model by the variables in `model.environment`."""
+    """It finds the scripted model by the variables in `model.environment`. A provider means LiteLLM."""
+    if "/" in name:
+        from agents.extensions.models.litellm_model import LitellmModel
+
+        return LitellmModel(name, api_key="none")
     kind = OpenAIResponsesModel if api == "responses" else OpenAIChatCompletionsModel
     return kind(name, wrap(openai.AsyncOpenAI(max_retries=0)))

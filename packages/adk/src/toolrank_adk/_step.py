@@ -49,6 +49,9 @@ class Step(BaseTool):
     def write(self, request: LlmRequest) -> None:
         """Make the request show what was planned. Every tool stays among those that ADK can run."""
         plan, config = self.plan, request.config
+        for at in plan.void_replies(len(request.contents)):
+            said = [part for part in request.contents[at].parts or () if not part.thought]
+            request.contents[at] = request.contents[at].model_copy(update={"parts": said})
         if plan.loading:
             contents = [_history.renamed(content, self._as_shown) for content in request.contents]
             for at, text in plan.inlined_text.items():

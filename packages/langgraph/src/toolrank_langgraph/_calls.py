@@ -54,7 +54,7 @@ class ModelCall:
 
     def restore(self, reply: BaseMessage) -> BaseMessage:
         """A reply under the caller's own names, with its searches answered."""
-        if not (self.plan.loading and isinstance(reply, AIMessage)):
+        if not ((self.plan.loading or self.plan.shown.get("void")) and isinstance(reply, AIMessage)):
             return reply
         notes: Json = {"mark": self._marks.next} if self._marks.next else {}
 

@@ -52,7 +52,7 @@ class Planners:
         if api == "responses" and body.get("previous_response_id") and body.get("tools"):
             # The provider holds the opening, so only the ledger knows that the conversation has been live.
             trial = open_exchange(api, live, body, replace(route, observed=False))
-            return "live" if hasattr(trial, "request") and "held" in trial.request.plan.shown else "shadow"
+            return "live" if hasattr(trial, "request") and trial.request.last_side == "selected" else "shadow"
         caller = live.access(route.context).caller
         return "live" if lot_of(caller, body, route.context) < setting else "shadow"
 

@@ -61,10 +61,11 @@ class _ToolSearch(BaseWorkflowAgent):
             own = [Relay(JsonMetadata(definition), self._answer) for definition in definitions]
             names = [*others, *(entry.name for entry in plan.listed)]
             tools = [*own, *(available[name] for name in names if name in available)]
-            ctx, llm_input = history.as_planned(plan)
         else:
             hidden = {*self._own_names, *(entry.name for entry in plan.dropped)}
             tools = [tool for tool in tools if tool.metadata.name not in hidden]
+        if plan.loading or plan.shown.get("void"):
+            ctx, llm_input = history.as_planned(plan)
         output = await super().take_step(ctx, llm_input, tools, memory)  # type: ignore[safe-super]
         output.tool_calls = [self._unwrapped(plan, call) for call in output.tool_calls]
         return output

@@ -120,6 +120,9 @@ def _read(conversation: Conversation, items: list[Json], step: Step) -> None:
 def _written(history: list[Any], step: Step) -> list[Json]:
     """The items for the model, with the tools that are loaded inside them."""
     items, texts = list(map(step.shown_item, history)), step.plan.inlined_text
+    replies = (items[at] for at in step.plan.void_replies(len(items)))
+    # OpenAI's own reasoning has no provider_data, and is bound to no list.
+    void = {id(item) for item in replies if item.get("type") == "reasoning" and "provider_data" in item}
     for at, entries in sorted(step.plan.inlined.items(), reverse=True):
         key = {"message": "content", "function_call_output": "output"}.get(items[at].get("type", "message"))
         if step.plan.loading == "native":
@@ -131,4 +134,4 @@ def _written(history: list[Any], step: Step) -> list[Json]:
             items[at][key] += f"\n\n{texts[at]}"
         else:
             items[at][key] = [*items[at][key], {"type": "input_text", "text": texts[at]}]
-    return items
+    return [item for item in items if id(item) not in void]

@@ -42,7 +42,7 @@ class Toolrank(AbstractCapability[Any]):
 
     async def prepare_model_request(self, ctx: Context, request_context: ModelRequestContext) -> Any:
         self._call = call = await asyncio.to_thread(ModelCall, self._planner, ctx, request_context)
-        return request_context if self._planner.shadow else call.request
+        return call.request
 
     async def after_model_request(self, ctx: Context, *, response: ai.ModelResponse, **_: Any) -> Any:
         return await asyncio.to_thread(self._call.restore, response) if self._call else response

@@ -40,6 +40,10 @@ class ModelCall:
         fields = [*map(fields_of, self._tools.values())]
         self._plan = plan = planner.plan(fields, conversation, self._shown, can, required=needed, context=ctx)
 
+        if planner.shadow:
+            is_edited = plan.shown.get("void")
+            self.request = replace(request, messages=[*write(messages, plan)]) if is_edited else request
+            return
         dropped = {entry.tool.name for entry in plan.dropped}
         sent = replace(given, function_tools=[tool for tool in tools if tool.name not in dropped])
         if plan.loading:

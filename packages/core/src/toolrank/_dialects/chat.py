@@ -41,13 +41,13 @@ class ChatDialect:
         return Capabilities.of("chat", model, self.body, preloads_each_turn=True)
 
     def write(self, plan: Plan, offer: Offer) -> Written:
+        void = set(plan.void_replies(len(self._messages)) if self._binds_thinking else ())
+        messages = [without_thinking(one) if at in void else one for at, one in enumerate(self._messages)]
         if not plan.loading:
-            return Written(self.body)
-        messages = [message if offer.is_verbatim else _as_shown(message, plan) for message in self._messages]
+            return Written(self.body if messages == self._messages else {**self.body, "messages": messages})
+        messages = [message if offer.is_verbatim else _as_shown(message, plan) for message in messages]
         for at, text in plan.inlined_text.items():
             messages[at] = with_text(messages[at], text)
-        for at in plan.void_replies(len(messages)) if self._binds_thinking else ():
-            messages[at] = without_thinking(messages[at])
         given = self.body["tools"]
         tools = [*(given[index] for index in offer.others), *map(chat_function, plan.own_tools)]
         tools += [_definition(given, offer, entry) for entry in plan.listed]

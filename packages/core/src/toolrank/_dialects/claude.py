@@ -53,7 +53,7 @@ class ClaudeDialect:
 
     def write(self, plan: Plan, offer: Offer) -> Written:
         if not plan.loading and not self._answered and not self._missing(self.body.get("tools") or ()):
-            return Written(self.body)
+            return self._forgiving(Written(self.body), plan)
         messages = [self._as_shown(message, plan, offer) for message in self._history.messages]
         betas = self._inline(messages, plan, offer)
         body = {**self.body, "messages": messages}
@@ -125,7 +125,8 @@ class ClaudeDialect:
             return Written({**body, "thinking": binding | thinking}, (*written.betas, _BINDING_BETA))
         # The API cannot be asked to do it: the setting takes no such field, or the model is unknown.
         signatures = {cue.signature for cue in thoughts}
-        messages = [without_thinking(one) if _is_signed(one, signatures) else one for one in body["messages"]]
+        sent = self._history.messages if body is self.body else body["messages"]
+        messages = [without_thinking(one) if _is_signed(one, signatures) else one for one in sent]
         return Written(
             {**body, "messages": [one for one in messages if one.get("content") != []]}, written.betas
         )

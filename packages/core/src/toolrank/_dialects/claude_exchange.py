@@ -24,6 +24,7 @@ from toolrank._dialects.rounds import (
 )
 from toolrank._planner.own_tools import SEARCH_TOOL
 from toolrank._planner.planner import Planner
+from toolrank._planner.switches import side_of
 from toolrank._safe_ledger import SafeLedger
 from toolrank._steps import Emit, Steps, blocking
 
@@ -89,7 +90,10 @@ class ClaudeExchange(Exchange):
         dialect = ClaudeDialect({**whole, "messages": messages}, answered)
         self.request = PlannedRequest(planner, dialect, route)
         body, self.betas = self.request.write()
-        if body is not dialect.body:
+        if thread and self.request.last_side not in (None, side_of(self.request.plan)):
+            # A thread's tools are fixed, so a switch takes a new one.
+            self.body = {**self._forcing_our_search(body), "thread": {"type": "create"}}
+        elif body is not dialect.body:
             self.body = self._forcing_our_search(body)
             if thread:
                 self._continue(thread.id, thread.unseen(body["messages"]))

@@ -69,7 +69,9 @@ class Answered:
 
 def search_result(found: Found, plan: Plan) -> tuple[list[Json] | str, str]:
     """A result's content, and any text to put after the results, since it is refused beside references."""
-    if plan.loading == "native" and found.entries:
+    # In shadow mode, code written for hosted search still defers its tools.
+    defers = plan.loading == "native" if plan.loading else bool(plan.searchable)
+    if defers and found.entries:
         references = [{"type": "tool_reference", "tool_name": name} for name in found.names]
         return references, replace(found, entries=()).text(dispatch=False)
     return found.text(dispatch=plan.loading == "dispatch"), ""

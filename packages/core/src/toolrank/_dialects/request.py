@@ -17,6 +17,7 @@ from toolrank._planner.models import Api
 from toolrank._planner.plan import Access, Plan
 from toolrank._planner.planner import SHORT_LIST, Planner
 from toolrank._planner.shown import Shown, merge_shown, voided
+from toolrank._planner.switches import has_been_live, last_side
 from toolrank._safe_ledger import SafeLedger, key_of
 
 _TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls")
@@ -87,13 +88,13 @@ class PlannedRequest:
             can = NOTHING_CAN_BE_ADDED
         way = pick_way(planner.options.get("loading"), can, len(offer.roster))
         access = planner.access(route.context)
-        self._ledger, self._scope = (
-            SafeLedger(planner.options.get("retriever")),
-            [dialect.api, planner.shadow],
-        )
+        self._ledger, self._scope = SafeLedger(planner.options.get("retriever")), [dialect.api]
         self._memory: Memory | None = None
         is_long = offer.is_hosted or len(offer.roster) + len(offer.others) > SHORT_LIST
-        shown = self._recall(access, way, can) if way and is_long else Shown()
+        # A list that is not selected from may have been before, and thinking is bound to a filtered one too.
+        is_recalled = (is_long or (access.allow and can.frozen)) and not offer.is_self_managed
+        shown = self._recall(access, way, can, route) if is_recalled else Shown()
+        self.last_side = last_side(shown)
         # On the wire a bare word, such as "auto", is no tool's name.
         choice = given if isinstance(given := dialect.body.get("tool_choice"), dict) else None
         self._tool_choice, self._forced = offer.roster.shown_choice(choice, offer.wire_name)
@@ -107,17 +108,18 @@ class PlannedRequest:
             searchable=offer.deferred if offer.is_hosted else None,
             observed=route.observed,
         )
-        if not {*self.plan.shown.get("listed", ())} <= {*shown.get("listed", ())}:
+        if self.plan.loading and not {*self.plan.shown.get("listed", ())} <= {*shown.get("listed", ())}:
             self.note(voided(dialect.conversation))
         self._refused = planner.refusals(offer.unplanned, access)
         self._kept = self.plan.shown
-        if self._memory and self.plan.selection:
+        self._keeps = is_recalled and route.observed and (self.plan.selection or has_been_live(self._kept))
+        if self._memory and self._keeps:
             self._memory.keep(self._kept)
 
     @property
     def reads_reply(self) -> bool:
         """Whether the reply may hold a call that is not the caller's to see, or has to be remembered."""
-        return self._observed and bool(self.plan.selection or self.plan.access.allow)
+        return self._observed and bool(self._keeps or self.plan.selection or self.plan.access.allow)
 
     def write(self) -> Written:
         """The request as the plan now stands."""
@@ -158,23 +160,25 @@ class PlannedRequest:
 
     def remember(self, reply: Conversation, held_under: str = "") -> None:
         """Let the next request carry on from this reply, by history or by the provider's id. It blocks."""
-        if not self.plan.selection:
+        if self.plan.selection:
+            self._planner.replied(self.plan, reply)
+        if not self._keeps:
             return
-        self._planner.replied(self.plan, reply)
         shown = self.plan.shown
         if self._memory and (shown != self._kept or not self._memory.is_unique):
             self._memory.keep(shown, reply.cues[0])
         if held_under:
             held.keep(self._ledger, self.plan, held_under, self._scope)
 
-    def _recall(self, access: Access, way: Way, can: Capabilities) -> Shown:
+    def _recall(self, access: Access, way: Way | None, can: Capabilities, route: Route) -> Shown:
         planner, dialect, offer = self._planner, self._dialect, self.offer
         variant = [offer.digest, planner.options.get("k"), planner.pinned, dialect.body.get("model") or ""]
         conversation, lost = dialect.conversation, voided(dialect.conversation)
         if dialect.follows:
             shown = held.recall(self._ledger, access.caller, dialect.follows, self._scope)
         else:
-            program = self._program(access, variant, [*way], can.searches)
+            program = self._program(access, variant, [*(way or ())], can.searches, planner.shadow)
+            program = replace(program, sees_replies=route.restores)
             self._memory = Memory(self._ledger, conversation, [access.caller, *self._scope], program)
             shown = self._memory.recall()
         if shown is not None:
@@ -184,8 +188,9 @@ class PlannedRequest:
             return shown
         if not (dialect.follows or lost["void"]):
             return {}
+        loading = way.loading if way else "bind"
         now = Scope(
-            access.caller, dialect.api, way.loading, can.searches, planner.shadow, dialect.follows or None
+            access.caller, dialect.api, loading, can.searches, planner.shadow, dialect.follows or None
         )
         listed_loads = not can.adds_in_messages or any(
             name in self.model for name in _ADDITIONS_SINCE_RELEASE

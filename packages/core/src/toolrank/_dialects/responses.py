@@ -51,9 +51,8 @@ class ResponsesDialect:
         return Capabilities.of("responses", model, self.body)
 
     def write(self, plan: Plan, offer: Offer) -> Written:
-        if not plan.loading:
-            return Written(self.body)
-        items = [item if offer.is_verbatim else self._as_shown(item, plan, offer) for item in self._items]
+        is_verbatim = offer.is_verbatim or not plan.loading
+        items = [item if is_verbatim else self._as_shown(item, plan, offer) for item in self._items]
         orphans = _orphaned_reasoning(items, plan)
         items = _untied(items, orphans)
         texts = plan.inlined_text if plan.loading == "dispatch" else {}
@@ -65,11 +64,13 @@ class ResponsesDialect:
                 written.append(item)
             if at in plan.inlined and not texts:
                 written.append(additional_tools(self.definitions(plan.inlined[at], offer)))
+        history = {} if written == self._items else {"input": written}
+        if not plan.loading:
+            return Written({**self.body, **history} if history else self.body)
         given, own = self.body["tools"], map(responses_function, plan.own_tools)
         if plan.loading == "native" and self.client_search:
             own = map(_client_tool_search, plan.own_tools)
         tools = [*(given[index] for index in offer.others), *own, *self.definitions(plan.listed, offer)]
-        history = {} if written == self._items else {"input": written}
         return Written({**self.body, **history, "tools": offer.with_cache_mark(tools, given)})
 
     def definitions(self, entries: Iterable[Entry], offer: Offer, *, deferred: bool = False) -> list[Json]:
@@ -138,8 +139,8 @@ def read_items(conversation: Conversation, items: Iterable[Json]) -> Conversatio
                 conversation.found(found := _names_in(item.get("tools") or ()), "native")
                 if item.get("execution") == "server":
                     conversation.hosted_search(search.get("id") or "", search.get("arguments"), found)
-        elif kind.endswith("_call"):
-            conversation.assistant(None)
+        elif kind.endswith("_call") or _claudes_thinking(item):
+            conversation.assistant(None, signature=_claudes_thinking(item))
         elif kind == "compaction":
             conversation.forget()
     return conversation
@@ -179,7 +180,7 @@ def _orphaned_reasoning(items: list[Json], plan: Plan) -> set[int]:
         is_alone = after.get("type") == "reasoning" or after.get("role") == "user"
         return items[at].get("type") == "reasoning" and (is_alone or items[at].get("id") in parted)
 
-    return {at for at in plan.void_replies(len(items)) if is_orphan(at) or _is_claudes_thinking(items[at])}
+    return {at for at in plan.void_replies(len(items)) if is_orphan(at) or _claudes_thinking(items[at])}
 
 
 def _untied(items: list[Json], orphans: set[int]) -> list[Json]:
@@ -193,7 +194,7 @@ def _untied(items: list[Json], orphans: set[int]) -> list[Json]:
     return untied
 
 
-def _is_claudes_thinking(item: Json) -> bool:
+def _claudes_thinking(item: Json) -> str:
     """LiteLLM carries Claude's signed blocks as JSON, where OpenAI has encrypted text."""
-    content = item.get("encrypted_content") or ""
-    return item.get("type") == "reasoning" and ('"signature"' in content or '"redacted_thinking"' in content)
+    content = (item.get("type") == "reasoning" and item.get("encrypted_content")) or ""
+    return content if '"signature"' in content or '"redacted_thinking"' in content else ""

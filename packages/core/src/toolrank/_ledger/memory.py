@@ -23,6 +23,7 @@ from toolrank._planner.conversation import Conversation, Cue
 from toolrank._planner.search import MAX_RESULTS
 from toolrank._planner.shown import Shown, merge_shown, voided
 from toolrank._planner.stowed import Stowed, stow, unstow
+from toolrank._planner.switches import last_side
 from toolrank._safe_ledger import SafeLedger, key_of
 from toolrank._tool import canonical_json
 
@@ -42,6 +43,7 @@ class Program:
     """The smallest checksums of the tools' names, from which two lists' overlap can be estimated."""
     is_filtered: bool
     """An access filter chose the tools."""
+    sees_replies: bool = True
 
     def likeness(self, sample: list[int]) -> float:
         either = sorted({*self.sample, *sample})[:_SAMPLE]
@@ -92,6 +94,10 @@ class Memory:
                 unseen = [cue for cue in self._cues[at + 1 :] if cue.is_answered and not cue.is_search]
                 is_exact = note["program"] == self._program.digest and not unseen
                 shown = unstow(self._ledger, note)
+                if not self._is_of_this_conversation(at):
+                    return merge_shown(shown | {"sides": []}, voided(self._conversation))
+                # A list that went out whole owed nothing to toolrank's options.
+                is_exact = is_exact or last_side(shown) == "whole"
                 return shown if is_exact else merge_shown(shown, voided(self._conversation))
         for note in best.values():
             # Another agent has taken over. It has an opening of its own, and keeps the tools that both have.
@@ -118,6 +124,11 @@ class Memory:
             # It may be of a conversation that only reads alike, and name tools that this one must not see.
             return (note["tool_count"], note["sample"]) == (ours.tool_count, ours.sample)
         return ours.likeness(note["sample"]) >= 1 / 2
+
+    def _is_of_this_conversation(self, at: int) -> bool:
+        """Whether a cue's notes are surely not just those of a conversation that opened in the same words."""
+        is_unique = any(cue.calls for cue in self._cues[:at])
+        return is_unique or self._keys[at].reply in self._known or not self._program.sees_replies
 
     def _finds_of_twins(self, key: bytes) -> Shown:
         """Conversations that are alike in every word cannot be told apart, so neither may lose its finds."""

@@ -10,6 +10,7 @@ import orjson
 from toolrank._planner.conversation import Conversation
 from toolrank._planner.options import Loading
 from toolrank._planner.shown import Shown
+from toolrank._planner.switches import on_side
 from toolrank._safe_ledger import SafeLedger
 from toolrank._tool import canonical_json
 
@@ -37,8 +38,10 @@ def recall_released(
     ledger: SafeLedger, conversation: Conversation, now: Scope, variant: object, *, listed_loads: bool
 ) -> Released | None:
     """`variant` is the tools' digest and the options. With `listed_loads`, native preloads were listed."""
-    ways = product(get_args(Loading), (True, False))
-    scopes = sorted((now._replace(loading=way, could_search=could) for way, could in ways), key=now.__ne__)
+    # Shadow mode has to know of a conversation that was live.
+    ways = product(get_args(Loading), (True, False), {now.shadow, False})
+    scopes = [now._replace(loading=way, could_search=could, shadow=shadow) for way, could, shadow in ways]
+    scopes.sort(key=lambda scope: (scope.shadow != now.shadow, scope != now))
     keys = [
         (number, is_exact, scope, key)
         for scope in scopes
@@ -54,7 +57,8 @@ def recall_released(
     lists = scope.loading == "bind" or (scope.loading == "native" and listed_loads)
     is_whole = not any(turn.replies or turn.calls for turn in conversation.turns[number + 1 :])
     is_exact = is_exact and is_whole and scope == now and not record["broken"]
-    return Released(_as_shown(record, conversation, lists=lists), is_exact)
+    shown = on_side(_as_shown(record, conversation, lists=lists), "whole" if scope.shadow else "selected")
+    return Released(shown, is_exact)
 
 
 def _keys(conversation: Conversation, scope: Scope, variant: object) -> Iterator[tuple[int, bytes, bytes]]:

@@ -23,6 +23,7 @@ from toolrank._planner.ranker import rank, shared_retriever
 from toolrank._planner.roster import Roster, Tools
 from toolrank._planner.search import SEARCH_RESULTS, Found, read_search
 from toolrank._planner.shown import Shown, merge_shown
+from toolrank._planner.switches import with_side
 from toolrank._safe_ledger import SafeLedger
 from toolrank._searcher import Searcher
 from toolrank._tool import Tool
@@ -106,7 +107,7 @@ class Planner:
         if (way := self._pick_way(plan)) is None:
             if observed and not roster.is_planned:
                 self._observer.recorder.answered(plan, None, self.retriever)
-            return self._whole(unselected(plan))
+            return with_side(self._whole(unselected(plan)))
         searched = roster.names(name for cue in conversation.cues for name in cue.loaded)
         known = None if plan.is_opening else {*plan.shown.get("names", ()), *searched}
         listed = always_listed(plan, self._pins.names(roster, plan.access.allow), roster.names(required))
@@ -123,7 +124,7 @@ class Planner:
         if observed and ranked.hits is None and known is None:
             # Nothing has been ranked yet, and vectors can be built while the model thinks.
             self.prepare(roster, wait=False)
-        return self._whole(plan) if self.shadow else plan
+        return with_side(self._whole(plan) if self.shadow else plan)
 
     def search(self, plan: Plan, arguments: Any) -> Plan:
         """The plan once a model's search is answered. Its `answer` is the text of the search's result."""

@@ -36,6 +36,8 @@ class Shown(TypedDict, total=False):
     """The ids of reasoning items that led to a call which the application was not shown."""
     editions: list[str]
     """On a route whose list is frozen, a numbered digest of each list that the application has had."""
+    sides: list[str]
+    """Numbered, each side that the conversation has been on: its list "selected", "filtered" or "whole"."""
     void: list[str]
     """The keys of the cues whose reply has reasoning that is bound to a request which cannot be repeated."""
 
