@@ -216,3 +216,12 @@ def test_learning_about_files_says_where_it_was_kept(cli, tmp_path, monkeypatch)
     assert "add --store .toolrank" in cli("learn", "pairs.csv", "--from", "tools.json").out
     found = cli("search", JARGON, "--from", "tools.json", "--store", ".toolrank", "--json").json
     assert found[0]["name"] == "b"
+
+
+def test_eval_warns_when_it_measures_what_was_taught(learn, cli, tmp_path):
+    (pairs := tmp_path / "pairs.csv").write_text("request,tool\nMake it so,t1\n")
+    measure = ("eval", pairs, "--store", tmp_path / "store", "--mode", "keyword")
+    learn(pairs, "--caller", "ann")
+    assert "taught" not in cli(*measure).err
+    learn(pairs)
+    assert "The store was taught 1 of" in cli(*measure).err

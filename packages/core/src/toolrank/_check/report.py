@@ -8,7 +8,9 @@ from toolrank._check.definitions import Refusal, SourceCost, find_refusals, is_d
 from toolrank._check.duplicates import Duplicates, find_duplicates
 from toolrank._check.findability import FalseMatch, Trial, example_folds, false_matches, try_requests
 from toolrank._evaluation.labels import Query
+from toolrank._evaluation.taught import count_taught
 from toolrank._retriever import Retriever, Workings
+from toolrank._storage import Example
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def check_catalogue(
     requests: Sequence[Query],
     k: int,
     progress: Callable[[str], AbstractContextManager[Callable[[int, int], None]]],
-    learnt: Iterable[str] = (),
+    learnt: Iterable[Example] = (),
 ) -> Report:
     """The retriever is prepared, or else tools are compared by their words alone."""
     index = Workings.of(retriever).index
@@ -59,8 +61,6 @@ def check_catalogue(
         tried = try_requests(retriever, tools, [[query for query in requests if query.relevant]], k, report)
         toolless = [query for query in requests if not query.relevant]
         matched = false_matches(retriever, toolless)
-    known = set(map(_plain, learnt))
-    taught = sum(_plain(query.text) in known for query in requests)
     with progress("Trying examples") as report:
         examples = try_requests(retriever, tools, example_folds(tools), k, report)
     with progress("Comparing tools") as report:
@@ -77,9 +77,5 @@ def check_catalogue(
         source_costs(tools),
         len(toolless),
         matched,
-        taught,
+        count_taught(requests, learnt),
     )
-
-
-def _plain(request: str) -> str:
-    return " ".join(request.casefold().split())

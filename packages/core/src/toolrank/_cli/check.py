@@ -22,6 +22,7 @@ from toolrank._cli.options import (
 from toolrank._cli.terminal import progress, show, show_json, show_table
 from toolrank._errors import UsageError
 from toolrank._evaluation.labels import read_labelled
+from toolrank._storage import Example
 
 SOURCES_SHOWN = 8
 
@@ -66,13 +67,13 @@ def check(
         raise typer.Exit(1)
 
 
-def _learnt(location: str | None) -> list[str]:
+def _learnt(location: str | None) -> list[Example]:
     from toolrank._store import open_store
 
     if location is None:
         return []
     with open_store(location) as store:
-        return [example.request for example in store.examples() if not example.caller]
+        return list(store.examples())
 
 
 def _show_advice(advice: Advice) -> None:

@@ -16,12 +16,13 @@ from toolrank._cli.options import (
     StoreOption,
     open_retriever,
 )
-from toolrank._cli.terminal import progress, show, show_json, show_table
+from toolrank._cli.terminal import progress, show, show_json, show_table, show_warning
 from toolrank._errors import UsageError
 from toolrank._evaluation.datasets import dataset_file
 from toolrank._evaluation.labels import Query, read_labelled
 from toolrank._evaluation.runs import check_fit, read_run, search_all, write_trec
 from toolrank._evaluation.scores import Scores, intervals, means
+from toolrank._evaluation.taught import count_taught
 
 _TITLES = {"ndcg": "nDCG", "mrr": "MRR"}
 
@@ -79,6 +80,8 @@ def evaluate(
             ranked = saved[name]
             check_fit(ranked, queries, depth, f"The run of {name}")
         else:
+            if retriever.store and (taught := count_taught(queries, retriever.store.examples())):
+                show_warning(f"The store was taught {taught:,} of {name}'s queries; new ones will do worse")
             with progress(name) as report:
                 ranked = search_all(
                     retriever, queries, cutoffs[-1], instructions=instructions, progress=report
