@@ -48,3 +48,11 @@ def test_help_lists_the_commands_of_other_packages(cli):
     assert {"search", "ingest", "sources", "call", "serve", "check", "learn", "eval", "data", "probe"} <= set(
         listed
     )
+
+
+@pytest.mark.parametrize(("command", "package"), [("serve", "server"), ("ui", "server"), ("probe", "openai")])
+def test_a_command_of_another_package_says_what_to_install(cli, monkeypatch, command, package):
+    monkeypatch.setattr("importlib.metadata.entry_points", lambda group: [])
+    outcome = cli(command)
+    assert outcome.code == 2
+    assert f"pip install ./packages/core ./packages/{package}" in outcome.err

@@ -86,6 +86,10 @@ def sign_in(page, server, key, tab="try"):
     page.keyboard.press("Enter")
 
 
+def test_the_page_alone_says_where_the_api_is(ui):
+    assert "run `toolrank serve`" in ui.get("/v1/tools").json()["detail"]
+
+
 def test_hits_appear_as_you_type_with_reasons_and_savings(page, ui):
     page.goto(ui.url)
     expect(page.get_by_text("Type a request")).to_be_visible()

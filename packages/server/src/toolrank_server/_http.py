@@ -92,7 +92,7 @@ def _build_app(gateway: Gateway, front: McpFront | None = None, *, with_api: boo
         exception_handlers={
             ToolrankError: _refuse,
             RequestValidationError: _refuse_invalid,
-            HTTPStatus.NOT_FOUND: _refuse_path,
+            HTTPStatus.NOT_FOUND: _refuse_path if with_api else _refuse_api,
         },
     )
     app.state.gateway = gateway
@@ -132,6 +132,10 @@ async def _refuse_path(request: Request, error: Exception) -> Response:
     return _problem(
         HTTPStatus.NOT_FOUND, "No such route. MCP is at /mcp, and /openapi.json lists the others."
     )
+
+
+async def _refuse_api(request: Request, error: Exception) -> Response:
+    return _problem(HTTPStatus.NOT_FOUND, "No such route. For MCP and REST, run `toolrank serve`.")
 
 
 def _problem(status: HTTPStatus, detail: str) -> Response:

@@ -14,7 +14,7 @@ from typing import Any
 import typer
 
 from toolrank._cli.terminal import printable, show_error, show_warning
-from toolrank._errors import ToolrankError
+from toolrank._errors import ToolrankError, UsageError
 
 # Each names a function, or a `typer.Typer` for a command with subcommands.
 BUILT_IN = {
@@ -30,6 +30,7 @@ BUILT_IN = {
     "data": "toolrank._cli.data:data",
 }
 ENTRY_POINT_GROUP = "toolrank.commands"
+_PACKAGE_OF = {"serve": "server", "ui": "server", "probe": "openai"}
 
 
 def _commands(wanted: str) -> dict[str, Callable[..., Any]]:
@@ -38,6 +39,11 @@ def _commands(wanted: str) -> dict[str, Callable[..., Any]]:
         from importlib.metadata import entry_points
 
         targets |= {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+    if wanted not in targets and (package := _PACKAGE_OF.get(wanted)):
+        raise UsageError(
+            f"`toolrank {wanted}` needs toolrank-{package}. "
+            f"In a clone of toolrank, run: pip install ./packages/core ./packages/{package}"
+        )
     names = [wanted] if wanted in targets else list(targets)
     return {name: resolve_name(targets[name]) for name in names}
 

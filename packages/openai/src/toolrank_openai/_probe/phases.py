@@ -117,7 +117,7 @@ PHASES = (
 def advice(failed: set[str]) -> str:
     """What to do with a model that failed these phases at least once."""
     if failed & {"forced_call", "continuation"}:
-        return "none: do not trust it with tools"
+        return "do not trust it with tools"
     loading = "bind" if "search_then_call" in failed else "dispatch"
     streams = not failed & {"streamed_call", "streamed_continuation"}
     return f'loading="{loading}"' + ("" if streams else ", without streaming")
