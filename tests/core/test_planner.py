@@ -293,11 +293,12 @@ def test_merging_only_appends():
 
 def test_a_survived_failure_has_a_traceback_and_is_warned_of_again_later(caplog, monkeypatch):
     failing = planner(retriever=DownRetriever())
-    with caplog.at_level(logging.WARNING, "toolrank"):
+    with caplog.at_level(logging.DEBUG, "toolrank"):
         for quiet_seconds in (300, 300, 0):
             monkeypatch.setattr(_log, "QUIET_SECONDS", quiet_seconds)
             failing.find(TOOLS, REFUND)
-    assert [bool(record.exc_info) for record in caplog.records] == [True, True]
+    logged = [(one.levelname, bool(one.exc_info)) for one in caplog.records if one.funcName == "log_once"]
+    assert logged == [("WARNING", True), ("DEBUG", False), ("WARNING", True)]
 
 
 def test_the_search_that_found_a_tool_is_learnt_once():
