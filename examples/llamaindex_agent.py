@@ -3,11 +3,10 @@
     pip install ./packages/core ./packages/llamaindex ./tests/scripted-model llama-index-llms-openai
     python examples/llamaindex_agent.py
 
-Without OPENAI_API_KEY it talks to a scripted model on this machine. The tools only pretend to act.
+It talks to a scripted model on this machine, so no key is needed. The tools only pretend to act.
 """
 
 import asyncio
-import os
 import warnings
 
 from llama_index.core.agent.workflow import FunctionAgent, ToolCallResult
@@ -16,8 +15,8 @@ from llama_index.core.tools import FunctionTool, ToolMetadata
 from llama_index.core.workflow import Context
 from llama_index.llms.openai import OpenAI
 
-from demo import CATALOGUE, report_best
-from scripted_model import ScriptedModel, say, use
+from demo import CATALOGUE, report_best, start_model
+from scripted_model import say, use
 from toolrank_llamaindex import ToolRetriever, ToolSearchAgent
 
 MODEL = "gpt-4.1"
@@ -68,10 +67,5 @@ async def main(llm):
 if __name__ == "__main__":
     # LlamaIndex warns that it cannot keep the memory in the Context, which is why each run is given both.
     warnings.filterwarnings("ignore", "Skipping serialization of known unserializable key: memory")
-    if os.environ.get("OPENAI_API_KEY"):
-        asyncio.run(main(OpenAI(MODEL)))
-    else:
-        print("OPENAI_API_KEY is not set, so the model is scripted. The ranking is real.")
-        with ScriptedModel(*SCRIPT) as model:
-            asyncio.run(main(OpenAI(MODEL, api_base=model.openai_url, api_key="none")))
-            model.check()
+    with start_model(SCRIPT) as model:
+        asyncio.run(main(OpenAI(MODEL, api_base=model.openai_url, api_key="none")))

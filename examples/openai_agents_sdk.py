@@ -3,7 +3,7 @@
     pip install ./packages/core ./packages/openai-agents ./tests/scripted-model
     python examples/openai_agents_sdk.py
 
-Without OPENAI_API_KEY it talks to a scripted model on this machine. The tools only pretend to act.
+It talks to a scripted model on this machine, so no key is needed. The tools only pretend to act.
 """
 
 import asyncio
@@ -11,11 +11,20 @@ import os
 
 from agents import Agent, FunctionTool, Runner, SQLiteSession, set_tracing_disabled
 
-from demo import CATALOGUE, report_best
-from scripted_model import ScriptedModel, call, say, use
+from demo import CATALOGUE, report_best, start_model
+from scripted_model import call, say, use
 from toolrank_openai_agents import with_tool_search
 
 set_tracing_disabled(True)
+
+SCRIPT = [
+    call("transfer_to_support"),
+    say("That refunds pay_42 in full. Shall I go ahead?"),
+    use("create_refund", {"payment_id": "pay_42"}),
+    say("Refunded."),
+    use("post_chat_message", {"channel": "#support", "text": "Refunded"}, query="post a chat message"),
+    say("I have told them."),
+]
 
 
 def pretend(tool):
@@ -45,20 +54,6 @@ async def main():
 
 
 if __name__ == "__main__":
-    if os.environ.get("OPENAI_API_KEY"):
+    with start_model(SCRIPT) as model:
+        os.environ.update(model.environment)
         asyncio.run(main())
-    else:
-        print("OPENAI_API_KEY is not set, so the model is scripted. The ranking is real.")
-        with ScriptedModel(
-            call("transfer_to_support"),
-            say("That refunds pay_42 in full. Shall I go ahead?"),
-            use("create_refund", {"payment_id": "pay_42"}),
-            say("Refunded."),
-            use(
-                "post_chat_message", {"channel": "#support", "text": "Refunded"}, query="post a chat message"
-            ),
-            say("I have told them."),
-        ) as model:
-            os.environ.update(model.environment)
-            asyncio.run(main())
-            model.check()

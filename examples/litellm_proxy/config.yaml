@@ -1,7 +1,8 @@
 # litellm --config examples/litellm_proxy/config.yaml
 #
-# Keys come from ANTHROPIC_API_KEY and OPENAI_API_KEY. toolrank's own settings are environment variables
-# too, such as TOOLRANK_PINNED and TOOLRANK_STORE: see docs/litellm.md.
+# The vendors' keys come from ANTHROPIC_API_KEY and OPENAI_API_KEY, and clients send LITELLM_MASTER_KEY.
+# toolrank's own settings are environment variables too,
+# such as TOOLRANK_PINNED and TOOLRANK_STORE: see docs/litellm.md.
 
 litellm_settings:
   callbacks: ["toolrank_litellm.callback"]
