@@ -14,7 +14,7 @@ from typing import Any
 
 from toolrank import Tool
 
-RELEASE = "769b93c"
+RELEASE, COMMIT = "0.1.0", "769b93c"
 ROOT = Path(__file__).parents[1]
 SOURCE = "packages/core/src"
 
@@ -47,7 +47,7 @@ json.dump(result, sys.stdout)
 
 @contextmanager
 def released_source() -> Iterator[Path]:
-    archive = subprocess.check_output(["git", "archive", RELEASE, SOURCE], cwd=ROOT)
+    archive = subprocess.check_output(["git", "archive", COMMIT, SOURCE], cwd=ROOT)
     with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
         yield Path(folder, SOURCE)

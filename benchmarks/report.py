@@ -29,7 +29,7 @@ def headline_tables() -> dict[str, str]:
         "Claude": "claude",
         "OpenAI Responses": "responses",
         "Chat Completions": "chat",
-        "The same with `bind`, the default for `strict` tools": 'chat, `loading="bind"`',
+        "The same with [`strict` tools](docs/conversations.md#three-ways-to-load)": 'chat, `loading="bind"`',
     }
     shares = (
         "tool_tokens_saved_percent_first_call",
@@ -46,7 +46,7 @@ def headline_tables() -> dict[str, str]:
         for name, route in routes.items()
     )
     ranking = ["LiveMCPBench Recall@5, not tuned on", "nDCG@10 on seven sets that toolrank was tuned on"]
-    cost = ["Tool tokens saved, first call", "Cost of the conversation", "If the list was already cached"]
+    cost = ["Tool tokens saved, first call", "Cost of the conversation", "Against an always cached list"]
     return {
         "headline-ranking": table(["", *ranking, "Search of 4,076 tools, ms"], rows),
         "headline-cost": table(["", *cost, "Model calls"], costs),

@@ -73,7 +73,9 @@ def test_a_page_can_be_tried_without_a_key():
     Path("page.py").write_text(blocks(ROOT / "docs" / "anthropic.md", "python")[0])
     command = [sys.executable, "-m", "scripted_model", "page.py"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert 1 < int(re.search(r"Model call 1 showed (\d+) tools", done.stderr)[1]) < 20
+    shown = re.search(r"Model call 1, \d+ tool\(s\) in view: (.*)", done.stderr)[1].split(", ")
+    assert "create_refund" in shown
+    assert len(shown) < 20
 
 
 @pages()

@@ -43,7 +43,7 @@ class ToolrankCallback(CustomLogger):
     """Shows the model the tools that a conversation needs, and answers its searches for more.
 
     Put one in `litellm.callbacks`. The context that `allow` and `caller` get is the request's metadata.
-    `rollout` says who gets it, as in `key:ci=off, team:search=live, model:gpt-*=25%, shadow`.
+    `rollout` says who gets it, as in `key:ci=off, team:search=live, model:gpt*=25%, shadow`.
     """
 
     def __init__(self, *, rollout: str = "", **options: Unpack[Options]) -> None:

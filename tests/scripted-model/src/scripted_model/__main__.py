@@ -12,8 +12,8 @@ if len(sys.argv) < 2:
 with ScriptedModel() as model:
     done = subprocess.run([sys.executable, *sys.argv[1:]], env=os.environ | model.environment, check=False)
     for number, request in enumerate(model.requests, 1):
-        outcome = (
-            f"was refused: {request.refusal}" if request.refusal else f"showed {len(request.visible)} tools"
-        )
-        print(f"Model call {number} {outcome}", file=sys.stderr)
+        outcome = f"refused: {request.refusal}" if request.refusal else ", ".join(request.visible)
+        print(f"Model call {number}, {len(request.visible)} tool(s) in view: {outcome}", file=sys.stderr)
+    if not model.requests:
+        print("The program made no model call.", file=sys.stderr)
 sys.exit(done.returncode)
