@@ -52,12 +52,12 @@ def test_shown_names_are_legal_unique_reversible_and_independent_of_order(pairs)
 
 @seeded
 @given(schemas)
-def test_a_mended_schema_is_accepted_and_the_original_is_untouched(schema):
+def test_a_repaired_schema_is_accepted_and_the_original_is_untouched(schema):
     before = copy.deepcopy(schema)
-    mended = repair(schema, "any").schema
+    repaired = repair(schema, "any").schema
     assert schema == before
-    jsonschema.Draft202012Validator.check_schema(mended)
-    assert refusals(Tool("t", input_schema=mended)) == []
+    jsonschema.Draft202012Validator.check_schema(repaired)
+    assert refusals(Tool("t", input_schema=repaired)) == []
 
 
 @seeded
@@ -92,7 +92,7 @@ def test_refusals_name_each_problem():
 
 
 @pytest.mark.parametrize("schema", [{"type": "array"}, {"properties": ["a"]}, {"$ref": "#/missing"}])
-def test_a_hopeless_tool_is_set_aside(schema):
+def test_a_tool_beyond_repair_is_set_aside(schema):
     with pytest.warns(ToolrankWarning, match="'bad' is set aside"):
         roster = Roster.of([Tool("bad", input_schema=schema), Tool("good")])
     assert list(roster.entries) == ["good"]

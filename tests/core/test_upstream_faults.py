@@ -42,7 +42,7 @@ def nested(depth):
 
 
 @pytest.mark.parametrize("way", ["stdio", "mcp", "events"])
-def test_odd_json_is_mended_or_fails_its_own_call_at_once(connect, way):
+def test_odd_json_is_repaired_or_fails_its_own_call_at_once(connect, way):
     huge = '{"content": [], "structuredContent": {"a": [' + "0," * 1_100_000 + "0]}}"
     with connect(way) as upstreams:
         tools = upstreams.tools()

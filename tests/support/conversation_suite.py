@@ -40,7 +40,7 @@ ALIKE_ON_EVERY_ROUTE = {
     "test_exact_names_resolve",
     "test_a_bare_follow_up_keeps_its_tools",
     "test_a_new_topic_gets_its_tools_and_the_old_ones_stay",
-    "test_a_hopeless_tool_is_set_aside",
+    "test_a_tool_beyond_repair_is_set_aside",
     "test_keywords_answer_when_the_retriever_is_down",
     "test_selections_are_observable_and_the_callback_cannot_fail_a_request",
 }
@@ -248,7 +248,7 @@ class ConversationSuite:
         self.open(k=2)(f"{REFUND}, using track_parcel and delete_file")
         assert {"track_parcel", "delete_file"} <= set(offered(self.model.requests[0]))
 
-    def test_illegal_names_and_schemas_are_mended_and_mapped_back(self):
+    def test_illegal_names_and_schemas_are_repaired_and_mapped_back(self):
         name = "observatory.telescopes/" + "very_" * 12 + "aim"
         by = [{"properties": {key: {"type": "string"}}, "required": [key]} for key in ("star", "planet")]
         odd = Tool(name, "Aim the telescope at a star", {"type": "object", "anyOf": by})
@@ -264,13 +264,13 @@ class ConversationSuite:
             send("thanks")
         assert self.ran == [(name, {"star": "Vega"})]
 
-    def test_a_hopeless_tool_is_set_aside(self, request):
+    def test_a_tool_beyond_repair_is_set_aside(self, request):
         # A warning is given once for each definition, so each route has its own.
-        hopeless = Tool(
+        broken = Tool(
             "refund_everything", f"Refund a payment {hash(request.node.nodeid)}", {"type": "string"}
         )
         with pytest.warns(ToolrankWarning, match="refund_everything"):
-            self.open([*catalogue(), hopeless])(REFUND)
+            self.open([*catalogue(), broken])(REFUND)
         assert "create_refund" in offered(self.model.requests[0])
         assert "refund_everything" not in json.dumps(self.model.requests[0].body)
 
