@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import signal
@@ -71,6 +72,15 @@ def pytest_collection_modifyitems(items):
         return is_first or item.originalname not in ALIKE_ON_EVERY_ROUTE
 
     items[:] = filter(is_wanted, items)
+
+
+def pytest_configure():
+    """With the freeze below, this spares the collector the millions of objects that the frameworks import."""
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
