@@ -74,12 +74,8 @@ def pytest_collection_modifyitems(items):
     items[:] = filter(is_wanted, items)
 
 
-def pytest_configure():
-    """With the freeze below, this spares the collector the millions of objects that the frameworks import."""
-    gc.set_threshold(50_000)
-
-
 def pytest_collection_finish():
+    """Spare the garbage collector all that the frameworks' imports have made."""
     gc.freeze()
 
 
